@@ -1,0 +1,1 @@
+"""Records, rules and protocols that every other layer shares."""

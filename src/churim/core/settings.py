@@ -1,0 +1,87 @@
+"""Every choice that shapes a search, declared once for Python and the command line."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from churim.core.checked import Checked
+from churim.core.cutoff import Cutoff
+from churim.core.errors import InputError
+
+DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+Effort = Literal["auto", "full"]
+Precision = Literal["int8", "float32"]
+Retrieval = Literal["hybrid", "bm25", "dense"]
+Merge = Literal["weighted", "rrf", "naive"]
+Profile = Literal["realtime", "interactive", "batch"]
+
+# The usual pool, the pool's range and the time budget in milliseconds.
+PROFILES: dict[Profile, tuple[int, range, float | None]] = {
+    "realtime": (30, range(20, 51), 1000),
+    "interactive": (100, range(50, 201), 3000),
+    "batch": (300, range(200, 1001), None),
+}
+_FORMAT = 1
+
+
+def sigmoid(logit: float) -> float:
+    return 1 / (1 + math.exp(-logit)) if logit >= 0 else math.exp(logit) / (1 + math.exp(logit))
+
+
+class Calibration(Checked):
+    """From logit to probability, for the one scorer whose `identity` is `scorer`."""
+
+    scorer: str
+    slope: float
+    intercept: float
+
+    def probability(self, logit: float) -> float:
+        return sigmoid(self.slope * logit + self.intercept)
+
+
+class Settings(Checked):
+    model: str = DEFAULT_RERANKER
+    precision: Precision = "int8"
+    effort: Effort = "auto"
+    rerank: bool = True
+    retrieval: Retrieval = "hybrid"
+    merge: Merge = "weighted"
+    pool: int = Field(30, ge=1, le=10_000)
+    prior_weight: float = Field(1.0, ge=0)
+    top_k: int = Field(5, ge=0, le=10_000)
+    cutoff: Cutoff = Cutoff()
+    budget_ms: float | None = Field(None, ge=0)
+    calibration: Calibration | None = None
+
+    def but(self, profile: Profile | None = None, **changes: Any) -> Self:
+        if profile is None:
+            return super().but(**changes)
+        if profile not in PROFILES:
+            raise InputError(f"profile: choose from {', '.join(PROFILES)}, not {profile!r}.")
+        pool, allowed, budget_ms = PROFILES[profile]
+        changed = super().but(pool=pool).model_copy(update={"budget_ms": budget_ms}).but(**changes)
+        if changed.pool not in allowed:
+            raise InputError(f"pool: the {profile} profile takes {allowed[0]} to {allowed[-1]} candidates.")
+        return changed
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> Self:
+        """From `path`, else from the file that `CHURIM_SETTINGS` names, else the defaults."""
+        if not (path := path or os.environ.get("CHURIM_SETTINGS")):
+            return cls()
+        try:
+            fields = json.loads(Path(path).read_bytes())
+            if not isinstance(fields, dict) or fields.pop("format", _FORMAT) != _FORMAT:
+                raise InputError(f"it is not a settings object of format {_FORMAT}; a newer one needs a newer Churim")
+            return cls(**fields)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the settings in {path}: {error}") from error
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_text(json.dumps({"format": _FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")

@@ -1,0 +1,31 @@
+"""A query and a text, as token ids, to a logit."""
+
+from pathlib import Path
+
+import numpy as np
+
+from churim.core.settings import Precision
+from churim.runtime.files import find_model
+from churim.runtime.model import Model
+from churim.runtime.recipe import ranking_recipe
+from churim.runtime.tokenizer import Ids
+
+
+class CrossEncoder(Model):
+    def __init__(self, name: str | Path, precision: Precision) -> None:
+        files = find_model(name)
+        super().__init__(files, ranking_recipe(files), precision)
+
+    def logit(self, query: Ids, text: Ids, hasty: bool = False) -> float:
+        """With two labels, the log-odds of the second."""
+        output = self.run(self.tokenizer.assemble(query, text), hasty)
+        return float(output[0] if len(output) == 1 else output[1] - output[0])
+
+    def predict(self, query: str, text: str) -> np.ndarray:
+        """What sentence-transformers' `CrossEncoder.predict` gives: the pair cut longest first, then the activation."""
+        first, second = (self.tokenizer.encode(part).ids for part in (self.recipe.query_prompt + query, text))
+        room = self.recipe.max_tokens - self.tokenizer.pair_overhead
+        shorter = min(len(first), len(second), room // 2)
+        limits = (shorter, room - shorter) if len(first) <= len(second) else (room - shorter, shorter)
+        output = self.run(self.tokenizer.assemble(first[: limits[0]], second[: limits[1]]))
+        return (1 + np.tanh(output / 2)) / 2 if self.recipe.sigmoid else output

@@ -1,0 +1,46 @@
+"""A loaded model: token ids in, numbers out."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churim.core.cache import digest
+from churim.core.errors import ModelError
+from churim.core.settings import Precision
+from churim.runtime.compiled import cached_build
+from churim.runtime.files import ModelFiles
+from churim.runtime.recipe import Recipe
+from churim.runtime.session import open_session
+from churim.runtime.tokenizer import Ids, Input, load_tokenizer
+
+_COMPILER_VERSION = 1  # raise it whenever the same weights would compile to other files
+
+
+class Model:
+    def __init__(self, files: ModelFiles, recipe: Recipe, precision: Precision) -> None:
+        self.files, self.recipe = files, recipe
+        vocabulary = files.folder / "tokenizer.json"
+        self.tokenizer = load_tokenizer(vocabulary, vocabulary.stat().st_mtime_ns)
+
+        def build(folder: Path) -> None:
+            from churim.runtime.compiler import compile_model
+
+            compile_model(files, recipe, self.tokenizer, precision == "int8", folder)
+
+        saved = [path.stat().st_mtime_ns for path in files.weights]
+        self.identity = digest(_COMPILER_VERSION, files.identity, recipe, precision)
+        folder = cached_build(digest(self.identity, saved), build)
+        self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._session = open_session(folder / "graph.onnx")
+        self._tolerates_haste: bool = json.loads((folder / "traits.json").read_bytes())["tolerates_haste"]
+
+    def word_vectors(self, ids: Ids) -> NDArray[np.float32]:
+        return self._words[ids].astype(np.float32)
+
+    def run(self, sequence: Input, hasty: bool = False) -> NDArray[np.float32]:
+        [output] = self._session.run(None, sequence.feed(self._words, hasty and self._tolerates_haste))
+        if not np.isfinite(output).all():
+            raise ModelError(f"Model {self.files.name} returned a value that is not a number.")
+        return np.asarray(output[0])

@@ -1,0 +1,35 @@
+"""A model's tensors, read one at a time from its safetensors files."""
+
+import re
+
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from churim.core.errors import ModelError
+from churim.runtime.files import ModelFiles
+
+
+class Weights:
+    def __init__(self, files: ModelFiles) -> None:
+        self._model = files.name
+        self._places = {}
+        for path in files.weights:
+            try:
+                file = safe_open(path, "np")
+            except SafetensorError as error:
+                raise ModelError(f"{path.resolve()} is damaged ({error}). Delete it and fetch it again.") from error
+            for key in file.keys():  # noqa: SIM118  (not a mapping)
+                name = re.sub(r"^(bert|roberta)\.", "", key).replace(".gamma", ".weight").replace(".beta", ".bias")
+                self._places[name] = (file, key)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: str) -> NDArray[np.float32]:
+        if name not in self:
+            lack = "no ranking head" if name.startswith(("classifier", "pooler")) else "incomplete weights"
+            raise ModelError(f"Model {self._model} has {lack}: {name} is missing.")
+        file, key = self._places[name]
+        return np.asarray(file.get_tensor(key), dtype=np.float32)

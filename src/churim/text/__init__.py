@@ -1,0 +1,1 @@
+"""Normalising, search terms and sentences."""
