@@ -14,11 +14,11 @@ _ROUNDING = 1e-12  # 0.95 - 0.8 is a gap of 0.15, though not in binary
 class Cutoff(Checked):
     """Each rule reads the whole scored list, and a hit must pass them all."""
 
-    top_k: int | None = Field(None, ge=0)
-    min_score: float | None = Field(None, ge=0, le=1)
-    min_normalized: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(default=None, ge=0)
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    min_normalized: float | None = Field(default=None, ge=0, le=1)
     """The least score after scaling this query's lowest to 0 and highest to 1. Equal scores all count as 1."""
-    gap: bool | float = Field(False, ge=0, le=1)
+    gap: bool | float = Field(default=False, ge=0, le=1)
     """Ends the list at the first drop in score of this size; `True` means 0.15."""
     min_logit: float | None = None
     """The "nothing relevant" threshold that `churim tune` fits."""

@@ -52,11 +52,11 @@ class Settings(Checked):
     rerank: bool = True
     retrieval: Retrieval = "hybrid"
     merge: Merge = "weighted"
-    pool: int = Field(30, ge=1, le=10_000)
-    prior_weight: float = Field(1.0, ge=0)
-    top_k: int = Field(5, ge=0, le=10_000)
+    pool: int = Field(default=30, ge=1, le=10_000)
+    prior_weight: float = Field(default=1.0, ge=0)
+    top_k: int = Field(default=5, ge=0, le=10_000)
     cutoff: Cutoff = Cutoff()
-    budget_ms: float | None = Field(None, ge=0)
+    budget_ms: float | None = Field(default=None, ge=0)
     calibration: Calibration | None = None
 
     def but(self, profile: Profile | None = None, **changes: Any) -> Self:

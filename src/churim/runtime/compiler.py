@@ -23,7 +23,7 @@ _AGREEMENT = 0.95  # of the variance in the logits
 
 def compile_model(files: ModelFiles, recipe: Recipe, tokenizer: Tokenizer, int8: bool, folder: Path) -> None:
     weights, samples = Weights(files), _sample_inputs(recipe, tokenizer)
-    words = weights["embeddings.word_embeddings.weight"].astype(np.float16 if int8 else np.float32)
+    words = weights["embeddings.word_embeddings.weight"].astype("f2" if int8 else "f4")
     np.save(folder / "words.npy", words)
     graph = Graph(weights, recipe)
     if int8:

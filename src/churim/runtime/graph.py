@@ -56,8 +56,8 @@ class Graph:
         positions = self.op("Slice", self.constant(table), self.integers(0), self.op("Shape", types))
         kinds = self.weights["embeddings.token_type_embeddings.weight"]
         # XLM-R has one token type, whatever its tokenizer emits.
-        kinds = self.op("Gather", self.constant(np.resize(kinds, (2, kinds.shape[1]))), types)
-        return self.norm(self.op("Add", self.op("Add", words, kinds), positions), "embeddings.LayerNorm")
+        typed = self.op("Gather", self.constant(np.resize(kinds, (2, kinds.shape[1]))), types)
+        return self.norm(self.op("Add", self.op("Add", words, typed), positions), "embeddings.LayerNorm")
 
     def layer(self, x: str, number: int, keep: str | None = None) -> str:
         """One encoder layer. All tokens are attended to, but only those in `keep` are carried on."""

@@ -2,12 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read at import
 
 import onnxruntime
+from onnxruntime import InferenceSession
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = InferenceSession
 
 
 def open_session(graph: Path) -> Session:

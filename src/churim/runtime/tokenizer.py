@@ -74,7 +74,7 @@ class Tokenizer:
         if text.isascii():
             return True
         letters = [letter for letter in unicodedata.normalize("NFKC", text).casefold() if letter.isalpha()]
-        kept = set("".join(map(self._inner.id_to_token, self.encode(text).ids.tolist())).casefold())
+        kept = set("".join(self._inner.id_to_token(token) or "" for token in self.encode(text).ids.tolist()).casefold())
         return sum(not letter.isascii() and letter not in kept for letter in letters) <= _MOST_LOST * len(letters)
 
     def assemble(self, *parts: Ids) -> Input:

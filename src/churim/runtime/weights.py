@@ -1,6 +1,7 @@
 """A model's tensors, read one at a time from its safetensors files."""
 
 import re
+from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
@@ -14,10 +15,10 @@ from churim.runtime.files import ModelFiles
 class Weights:
     def __init__(self, files: ModelFiles) -> None:
         self._model = files.name
-        self._places = {}
+        self._places: dict[str, tuple[Any, str]] = {}
         for path in files.weights:
             try:
-                file = safe_open(path, "np")
+                file: Any = safe_open(path, "np")
             except SafetensorError as error:
                 raise ModelError(f"{path.resolve()} is damaged ({error}). Delete it and fetch it again.") from error
             for key in file.keys():  # noqa: SIM118  (not a mapping)

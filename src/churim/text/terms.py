@@ -39,7 +39,7 @@ _stemmer = Stemmer.Stemmer("english")
 
 def terms(text: str, analyzer: Analyzer = "bigram") -> list[str]:
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", repair(text))).casefold()
-    found = []
+    found: list[str] = []
     for match in _WORD.finditer(_THOUSANDS.sub("", text)):
         found += _syllable_terms(match[0]) if match["cjk"] else _word_terms(match[0])
     return found + _morphemes(text) if analyzer == "kiwi" else found

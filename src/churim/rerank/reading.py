@@ -1,0 +1,121 @@
+"""How much of one document the model reads. It depends on the query and that document alone."""
+
+import math
+import threading
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from churim.core.records import Document, Judgement, Span, titled
+from churim.core.settings import Effort
+from churim.rerank.excerpts import Excerpts, Focus
+from churim.runtime.cross_encoder import CrossEncoder
+from churim.runtime.scheduler import Task
+from churim.runtime.tokenizer import Ids, Tokens
+from churim.text.language import language
+
+READING_VERSION = 1  # raise it whenever the same pair would be read differently
+
+_LONGEST_INPUT = 512  # attention's cost is quadratic, and rerankers are trained on about this much
+_OVERLAP = 0.25
+# Both readings grow with the square root of the length: 42 and 140 tokens of 200, 60 and 200 of 400.
+_SKIM, _SKIM_PIECE, _LONGEST_SKIM = 3, 20, 128
+_STUDY, _STUDY_PIECE, _LONGEST_STUDY = 10, 48, 256
+_WORTH_SKIPPING = 0.3  # an excerpt must leave out this share of the pair, or all is read
+_QUERY_LENGTHS, _BARS = (4, 20), (0, 0.5)
+
+
+class Query:
+    """What all of one request's readings share."""
+
+    def __init__(self, model: CrossEncoder, text: str) -> None:
+        self.model, self.language = model, language(text)
+        room = min(model.recipe.max_tokens, _LONGEST_INPUT) - model.tokenizer.pair_overhead
+        ids = model.tokenizer.encode(model.recipe.query_prompt + text[: 100 * room]).ids
+        self.ids, self.was_cut = ids[: room // 2], len(ids) > room // 2
+        self.room = room - len(self.ids)
+        self.focus = Focus(model, self.ids)
+        self._bar: float | None = None
+        self._lock = threading.Lock()
+
+    def promising(self, logit: float) -> bool:
+        """Logits differ between models and queries, so the bar is set on this query's own scale.
+
+        That runs from its logit against no text to its logit against itself. A longer query points more surely to
+        the right sentences, so a poor skim is believed sooner.
+        """
+        with self._lock:
+            if self._bar is None:
+                nothing, itself = (self.model.logit(self.ids, text) for text in (self.ids[:0], self.ids))
+                self._bar = nothing + (itself - nothing) * float(np.interp(len(self.ids), _QUERY_LENGTHS, _BARS))
+        return logit > self._bar
+
+
+class Reading:
+    def __init__(self, query: Query, document: Document, effort: Effort) -> None:
+        self._query, self._effort = query, effort
+        self._text = titled(document.title, document.text)
+        self._title_length = len(self._text) - len(document.text)
+        self._looks: list[tuple[float, Ids]] = []
+        self._tokens: Tokens
+
+    def start(self) -> Sequence[Task]:
+        query = self._query
+        self._tokens = query.model.tokenizer.encode(self._text)
+        size = min(round(_SKIM * math.sqrt(len(self._tokens))), _LONGEST_SKIM)
+        if self._effort == "full" or not self._saves(size) or language(self._text) != query.language:
+            return self._read(self._windows())
+        excerpts = Excerpts(query.focus, self._text, self._tokens)
+        if not excerpts.has_evidence(_SKIM_PIECE):
+            return self._read(self._windows())
+        self._look(next(excerpts.choose(size, _SKIM_PIECE))[: query.room], hasty=True)
+        return [partial(self._study, excerpts)] if query.promising(self._looks[0][0]) else []
+
+    def judgement(self) -> Judgement | None:
+        """The best of what has been read so far (MaxP). A look at the whole text overrules any excerpt."""
+        if not (looks := list(self._looks)):
+            return None
+        logit, best = max(looks, key=lambda look: (len(look[1]) == len(self._tokens), look[0], -look[1][:1].sum()))
+        in_text = self._tokens.offsets[:, 1] > self._title_length
+        seen = np.zeros(len(self._tokens), bool)
+        seen[np.concatenate([positions for _, positions in looks])] = True
+        overhead = len(self._query.ids) + self._query.model.tokenizer.pair_overhead
+        tokens = sum(overhead + len(positions) for _, positions in looks)
+        read = float(seen[in_text].mean()) if in_text.any() else 1.0
+        return Judgement(logit, self._spans(best[in_text[best]]), read, tokens)
+
+    def _study(self, excerpts: Excerpts) -> Sequence[Task]:
+        size = round(_STUDY * math.sqrt(len(self._tokens)))
+        if not self._saves(size):
+            return self._read(self._windows())
+        parts = math.ceil(size / _LONGEST_STUDY)
+        # The opening says what a text is about, which its later sentences take for granted.
+        chosen = islice(excerpts.choose(size // parts, _STUDY_PIECE, lead=True), parts)
+        return self._read(positions[: self._query.room] for positions in chosen)
+
+    def _saves(self, size: int) -> bool:
+        asked = len(self._query.ids)
+        return asked > 0 and 0 < size < (1 - _WORTH_SKIPPING) * (asked + len(self._tokens)) - asked
+
+    def _windows(self) -> list[Ids]:
+        """Overlapping windows of equal length, no longer than they need to be."""
+        length, room = len(self._tokens), self._query.room
+        overlap = int(room * _OVERLAP)
+        count = max(1, math.ceil((length - overlap) / (room - overlap)))
+        size = math.ceil((length + (count - 1) * overlap) / count)
+        return [np.arange(start, start + size) for start in np.linspace(0, length - size, count).round().astype(int)]
+
+    def _read(self, parts: Iterable[Ids]) -> Sequence[Task]:
+        return [partial(self._look, positions) for positions in parts]
+
+    def _look(self, positions: Ids, hasty: bool = False) -> Sequence[Task]:
+        logit = self._query.model.logit(self._query.ids, self._tokens.ids[positions], hasty)
+        self._looks.append((logit, positions))
+        return []
+
+    def _spans(self, positions: Ids) -> tuple[Span, ...]:
+        runs = [run for run in np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1) if len(run)]
+        offsets, shift = self._tokens.offsets, self._title_length
+        return tuple((max(int(offsets[run[0], 0]) - shift, 0), int(offsets[run[-1], 1]) - shift) for run in runs)
