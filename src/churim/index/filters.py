@@ -1,0 +1,32 @@
+"""Eligibility as a LanceDB filter. Users' text enters SQL only through `_literals`."""
+
+from collections.abc import Iterable
+
+from lancedb.expr import lit
+
+from churim.core.eligibility import Eligibility, facets
+
+
+def eligible(eligibility: Eligibility, superseded_ids: Iterable[str]) -> str:
+    day = f"DATE '{eligibility.as_of.isoformat()}'"
+    clauses = [
+        "problem IS NULL",
+        f"public OR {_has_any('allow', eligibility.groups)}",
+        f"valid_from IS NULL OR valid_from <= {day}",
+        f"valid_until IS NULL OR valid_until >= {day}",
+        f"NOT ({among('id', superseded_ids)})",
+        *(_has_any("facets", facets({key: wanted})) for key, wanted in eligibility.where.items()),
+    ]
+    return " AND ".join(f"({clause})" for clause in clauses)
+
+
+def among(column: str, values: Iterable[str]) -> str:
+    return f"{column} IN ({listed})" if (listed := _literals(values)) else "false"
+
+
+def _has_any(column: str, values: Iterable[str]) -> str:
+    return f"array_has_any({column}, [{listed}])" if (listed := _literals(values)) else "false"
+
+
+def _literals(values: Iterable[str]) -> str:
+    return ", ".join(lit(value).to_sql() for value in sorted(values))

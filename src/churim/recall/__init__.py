@@ -1,0 +1,1 @@
+"""Retrievers, and the merging of their lists."""

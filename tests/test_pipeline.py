@@ -1,0 +1,142 @@
+import json
+from datetime import date
+
+import pytest
+from conftest import Listed, Scripted, ids
+
+from churim import ChurimError, Cutoff, Document, Index, Passage, Pipeline, Settings
+from churim.core.settings import Calibration
+from churim.core.trace import find_logged
+
+CARRY_OVER = "남은 연차를 내년으로 넘길 수 있나요?"
+
+
+def passages(names):
+    return [Passage(name, f"text of {ord(name)}") for name in names]
+
+
+def test_a_korean_question_finds_the_current_version(manuals, reranker):
+    pipeline = Pipeline(manuals, reranker)
+    result = pipeline.search(CARRY_OVER, top_k=3)
+    assert result.hits[0].id == "휴가_규정_2026.md"
+    assert "휴가_규정_2024.md" not in json.dumps(result.trace.to_dict(), ensure_ascii=False)
+    assert pipeline.search(CARRY_OVER, as_of=date(2025, 6, 1)).hits[0].id == "휴가_규정_2024.md"
+
+
+def test_an_answer_in_another_language_is_not_held_back_by_bm25(manuals, reranker):
+    assert Pipeline(manuals, reranker).search("제품 보증 기간은 얼마나 되나요?").hits[0].id == "faq-warranty"
+
+
+def test_groups_and_metadata_only_narrow(manuals):
+    pipeline = Pipeline(manuals, None)
+    assert "급여_밴드.md" not in ids(pipeline.search("급여 밴드", 50).hits)
+    assert ids(pipeline.search("급여 밴드", 50, groups=["hr"], where={"team": "hr"}).hits) == [
+        "급여_밴드.md",
+        "휴가_규정_2026.md",
+    ]
+    assert pipeline.search("급여 밴드", where={"team": []}).hits == []
+
+
+def test_without_a_reranker_there_are_no_scores_and_no_thresholds(manuals):
+    pipeline = Pipeline(manuals, reranker=None)
+    assert {(hit.score, hit.logit) for hit in pipeline.search(CARRY_OVER).hits} == {(None, None)}
+    with pytest.raises(ChurimError, match="needs a reranker"):
+        pipeline.search(CARRY_OVER, cutoff=Cutoff(min_score=0))
+
+
+def test_a_users_retriever_is_checked_again(tmp_path):
+    listed = [
+        Passage("secret", "x1", allow=["hr"]),
+        Passage("expired", "x2", valid_until=date(2020, 1, 1)),
+        Passage("old", "x3", series="s"),
+        Passage("new", "x4", series="s", valid_from=date(2020, 1, 1)),
+    ]
+    scorer = Scripted({})
+    result = Pipeline(None, scorer, retrievers=[Listed(listed)], log=tmp_path / "log").search("q")
+    assert ids(result.hits) == ids(scorer.seen) == ["new"]
+    assert result.trace.candidates[0].ranks == {"mine": 1}
+    assert "secret" not in (tmp_path / "log").read_text()
+
+
+def test_a_users_retriever_joins_the_indexs_own(index):
+    index.add([Document("a", "refund policy")])
+    hits = Pipeline(index, None, retrievers=[Listed([Passage("b", "one"), Passage("b", "two")])]).search("refund").hits
+    assert sorted(ids(hits)) == ["a", "b", "b"]
+
+
+@pytest.mark.parametrize(("merge", "expected"), [("naive", "adbce"), ("rrf", "cadbe")])
+def test_merges(merge, expected):
+    retrievers = [Listed(passages("abc"), "one"), Listed(passages("dce"), "two")]
+    assert "".join(ids(Pipeline(None, None, retrievers=retrievers, merge=merge).search("q").hits)) == expected
+
+
+def test_weighted_fusion_heeds_how_far_ahead_a_passage_is():
+    def scored(name, **scores):
+        return Listed([Passage(own, f"text of {ord(own)}", score=score) for own, score in scores.items()], name)
+
+    retrievers = [scored("one", a=10, b=2, c=1), scored("two", b=0.9, c=0.89, a=0.88, d=0.1)]
+    best = {m: Pipeline(None, None, retrievers=retrievers, merge=m).search("q").hits[0].id for m in ("weighted", "rrf")}
+    assert best == {"weighted": "a", "rrf": "b"}
+
+
+def test_the_prior_only_lowers_and_can_be_zero(index):
+    index.add([Document("a", "연차 이월 신청 방법"), Document("b", "연차 안내"), Document("c", "주차")])
+    scorer = Scripted({"a": 0, "b": 0.05})
+    advised, alone = (Pipeline(index, scorer, prior_weight=weight).search("연차 이월 신청").hits for weight in (1, 0))
+    assert [(hit.id, hit.logit) for hit in advised] == [("a", 0), ("b", 0.05)]
+    assert advised[0].score == 0.5 > advised[1].score
+    assert ids(alone) == ["b", "a"]
+
+
+def test_saturated_scores_make_no_ties():
+    scorer = Scripted({"a": 58, "b": 60, "c": 59, "d": -900})
+    hits = Pipeline(None, scorer, retrievers=[Listed(passages("abcd"))], prior_weight=0).search("q").hits
+    assert [(hit.id, hit.score) for hit in hits] == [("b", 1), ("c", 1), ("a", 1), ("d", 0)]
+
+
+def test_nan_is_an_error_and_an_ordering_has_no_scores():
+    with pytest.raises(ChurimError, match="finite"):
+        Pipeline(None, Scripted({"b": float("nan")}), retrievers=[Listed(passages("ab"))]).search("q")
+    ordering = Scripted({"b": 1})
+    ordering.order_only = True
+    hits = Pipeline(None, ordering, retrievers=[Listed(passages("ab"))]).search("q").hits
+    assert [(hit.id, hit.score, hit.logit) for hit in hits] == [("b", None, None), ("a", None, None)]
+
+
+def test_the_trace_accounts_for_every_candidate_and_survives_the_log(manuals, reranker, tmp_path):
+    pipeline = Pipeline(manuals, reranker, pool=4, log=tmp_path / "log")
+    trace = pipeline.search(CARRY_OVER, top_k=2, groups=["hr"]).trace
+    outcomes = [candidate.outcome for candidate in trace.candidates]
+    assert (outcomes.count("delivered"), outcomes.count("top_k"), set(outcomes[4:])) == (2, 2, {"beyond_pool"})
+    assert list(trace.stages) == ["bm25", "dense", "fusion", "rerank", "context"]
+    assert trace.stages["rerank"].tokens > 0
+    assert (trace.groups, trace.model, trace.index_version) == (["hr"], reranker.name, manuals.info()["version"])
+    assert find_logged(tmp_path / "log", trace.request_id).to_dict() == trace.to_dict()
+    assert "10일까지" not in (tmp_path / "log").read_text()
+
+
+def test_out_of_time_the_first_order_stands_and_is_flagged(manuals, reranker):
+    result = Pipeline(manuals, reranker).search(CARRY_OVER, budget_ms=0)
+    assert ids(result.hits) == ids(Pipeline(manuals, None).search(CARRY_OVER).hits)
+    assert "not read in time" in result.trace.notes[0]
+
+
+def test_profiles():
+    chosen = {name: Settings(budget_ms=5).but(profile=name) for name in ("realtime", "interactive", "batch")}
+    assert [(own.pool, own.budget_ms) for own in chosen.values()] == [(30, 1000), (100, 3000), (300, None)]
+    with pytest.raises(ChurimError, match="20 to 50"):
+        Settings().but(profile="realtime", pool=500)
+
+
+def test_saved_settings_reach_every_pipeline(tmp_path, monkeypatch):
+    Settings(top_k=1, rerank=False).save(tmp_path / "settings.json")
+    monkeypatch.setenv("CHURIM_SETTINGS", str(tmp_path / "settings.json"))
+    assert ids(Pipeline(retrievers=[Listed(passages("ab"))]).search("q").hits) == ["a"]
+
+
+def test_a_calibration_is_tied_to_its_scorer(reranker, full, tmp_path):
+    settings = Settings(calibration=Calibration(scorer=reranker.identity, slope=0, intercept=0))
+    retrievers = [Listed(passages("a"))]
+    assert Pipeline(None, reranker, retrievers=retrievers, settings=settings).search("q").hits[0].probability == 0.5
+    with pytest.raises(ChurimError, match="calibrated for another"):
+        Pipeline(Index(tmp_path), full, settings=settings).search("q")
