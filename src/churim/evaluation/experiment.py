@@ -1,0 +1,134 @@
+"""Running questions through the pipeline, and judging each."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from churim.core.eligibility import Eligibility
+from churim.core.errors import InputError
+from churim.core.records import Passage
+from churim.core.trace import Candidate, Trace
+from churim.evaluation.diagnosis import Diagnosis, diagnose
+from churim.evaluation.labels import Label, Question
+from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.metrics import collapse, grades, measure
+from churim.evaluation.results import Evaluation, Explanation, Outcome
+from churim.evaluation.slices import slices_of
+from churim.evaluation.study import Study
+from churim.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from churim.index.store import Index
+
+
+def evaluate(
+    dataset: str | Path | Sequence[Question],
+    index: "Index | None" = None,
+    *,
+    split: str = "test",
+    limit: int | None = None,
+    inject_positives: bool = False,
+    fresh: bool = False,
+    **options: Any,
+) -> Evaluation:
+    """`options` are those of `Study`: `run`, `reranker`, `groups`, any field of `Settings`, and so on."""
+    study = Study(dataset, index, **options)
+    questions, settings = study.questions(split, limit), study.settings
+    base = study.scorer()
+    if inject_positives and (base is None or study.stored is None):
+        raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")
+    scorer = RememberingScorer(base, settings.budget_ms, fresh) if base else None
+    outcomes = []
+    for done, question in enumerate(questions, 1):
+        pipeline, eligibility = study.pipeline(question, scorer), study.eligibility(question)
+        trace = pipeline.gather(question.text, eligibility, settings)
+        pipeline.pool(trace, settings)
+        if inject_positives:
+            _inject(trace, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
+        pipeline.rerank(trace, settings)
+        if scorer and trace.pool:
+            trace.stages["rerank"].ms += scorer.saved_ms
+        pipeline.deliver(trace, settings)
+        outcomes.append(_judge(study, question, trace, eligibility))
+        study.progress("Evaluating", done, len(questions))
+    notes = list(study.notes)
+    if scorer and scorer.reused:
+        notes.append(f"{scorer.reused} scores and their times come from an earlier run. --fresh measures again.")
+    name = scorer.name if scorer else None
+    return Evaluation(
+        study.name, name, settings, outcomes, study.unjudged, study.unknown_labels, notes, inject_positives
+    )
+
+
+def explain(
+    pipeline: Pipeline,
+    query: str | Trace,
+    expect: Iterable[str | Label],
+    *,
+    groups: Iterable[str] | None = None,
+    as_of: date | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Explanation:
+    """Where the expected documents were lost. Given a logged trace, it does not search again."""
+    trace = query if isinstance(query, Trace) else pipeline.search(query, groups=groups, as_of=as_of, where=where).trace
+    return explain_trace(trace, expect, pipeline.index)
+
+
+def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | None" = None) -> Explanation:
+    expected = [expect] if isinstance(expect, str) else expect
+    labels = tuple(label if isinstance(label, Label) else Label(label) for label in expected)
+    if not labels:
+        raise InputError("Name at least one expected document.")
+    eligibility, stored = Eligibility.of(trace.groups, trace.as_of, trace.where), None
+    if index:
+        snapshot = index.existing()
+        eligibility = eligibility.knowing(snapshot.versions)
+        stored = snapshot.passages([*(label.id for label in labels), *(c.passage.id for c in trace.candidates)])
+        if snapshot.version == trace.index_version:  # a log holds no text, but this index still does
+            texts = {passage.key: passage for own in stored.values() for passage, _ in own}
+            for candidate in trace.candidates:
+                if not candidate.passage.text:
+                    candidate.passage = texts.get(candidate.passage.key, candidate.passage)
+        else:
+            trace.notes.append("The index has changed since this request. What it says of absent documents is today's.")
+    if any(label.quote for label in labels) and trace.candidates and not any(c.passage.text for c in trace.candidates):
+        raise InputError("A log holds no text, so a quotation needs the index as it was at that request.")
+    diagnoses: dict[str, Diagnosis | None] = {
+        label.id: diagnose(Question("", trace.query, (label,)), trace, eligibility, stored) for label in labels
+    }
+    return Explanation(Question(trace.request_id, trace.query, labels), trace, diagnoses)
+
+
+def final_order(trace: Trace) -> list[Passage]:
+    """The reranked pool, and then what lay beyond it."""
+    return [c.passage for c in trace.ranking] + [c.passage for c in trace.candidates if not c.pool_rank]
+
+
+def _judge(study: Study, question: Question, trace: Trace, eligibility: Eligibility) -> Outcome:
+    foreign = study.foreign(question)
+    injected = any("injected" in candidate.ranks for candidate in trace.pool)
+    # Another system is judged on its list as given, before Churim's filters.
+    before = collapse(question, foreign if foreign and not injected else [c.passage for c in trace.candidates])
+    after = collapse(question, final_order(trace)) if trace.model else before
+    judged, pooled = grades(question), collapse(question, (candidate.passage for candidate in trace.pool))
+    ideal = sorted(pooled, key=lambda name: -judged.get(name, 0))
+    rankings = {"before": before, "after": after, "ceiling": list(dict.fromkeys(ideal + after))}
+    for name in sorted({name for candidate in trace.candidates for name in candidate.ranks} - {"run", "injected"}):
+        own = sorted((c for c in trace.candidates if name in c.ranks), key=lambda c: c.ranks[name])
+        rankings[f"retriever:{name}"] = collapse(question, (candidate.passage for candidate in own))
+    metrics = {name: measure(question, ranking, (study.settings.top_k, 10)) for name, ranking in rankings.items()}
+    diagnosis = diagnose(question, trace, eligibility, study.stored, foreign)
+    kept = replace(trace, candidates=trace.pool)  # the hundreds beyond the pool would be most of the memory
+    return Outcome(question, kept, before, after, metrics, diagnosis, slices_of(question, study.answers(question)))
+
+
+def _inject(trace: Trace, question: Question, answers: Sequence[Passage]) -> None:
+    """Missing answers join the end of the pool, with the advice that its last member got."""
+    pool = trace.pool
+    present = {candidate.passage.id for candidate in pool if question.answered_by(candidate.passage)}
+    missing = [passage for passage in answers if passage.id not in present]
+    for rank, passage in enumerate(missing, len(pool) + 1):
+        shortfall = pool[-1].shortfall if pool else 0
+        trace.candidates.insert(rank - 1, Candidate(passage, {"injected": 1}, shortfall=shortfall, pool_rank=rank))

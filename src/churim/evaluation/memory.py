@@ -1,0 +1,63 @@
+"""Remembering scores, so that a sweep scores each pair once and an interrupted evaluation resumes."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import astuple
+from threading import Event
+
+from churim.core.cache import cache_folder, digest
+from churim.core.protocols import Scorer
+from churim.core.records import Document, Judgement
+
+
+class RememberingScorer:
+    """Stores hashes and numbers, never text. Each pair keeps its share of the time that scoring it took."""
+
+    def __init__(self, scorer: Scorer, budget_ms: float | None = None, fresh: bool = False) -> None:
+        self.name, self.identity, self.order_only = scorer.name, scorer.identity, scorer.order_only
+        self._scorer, self._budget_ms, self._fresh = scorer, budget_ms, fresh
+        self._path = cache_folder("scores") / "v1.sqlite"
+        self._known: dict[str, tuple[Judgement | None, float]] = {}
+        self.saved_ms = 0.0  # what the last call would have taken on top, with nothing remembered
+        self.reused = 0
+
+    def score(
+        self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> list[Judgement | None]:
+        texts = [(candidate.title, candidate.text) for candidate in candidates]
+        # Under a budget, or from a scorer that only orders, a result holds for this very list alone.
+        company = digest(texts, self._budget_ms) if deadline is not None or self.order_only else None
+        keys = [digest(self.identity, query, text, company) for text in texts]
+        if not self._fresh and (unknown := [key for key in keys if key not in self._known]):
+            self._recall(unknown)
+        new = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in self._known}
+        self.saved_ms = sum(self._known[key][1] for key in set(keys) if key not in new)
+        if new:
+            started = time.perf_counter()
+            judgements = self._scorer.score(query, list(new.values()), deadline, cancel)
+            sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements]
+            rate = (time.perf_counter() - started) * 1000 / sum(sizes)
+            self._store({key: (j, size * rate) for key, j, size in zip(new, judgements, sizes, strict=True)})
+        return [self._known[key][0] for key in keys]
+
+    def _recall(self, keys: list[str]) -> None:
+        with closing(self._connect()) as database:
+            select = "SELECT key, judgement, ms FROM scores WHERE key IN (SELECT value FROM json_each(?))"
+            for key, stored, ms in database.execute(select, [json.dumps(keys)]):
+                fields = json.loads(stored)
+                self._known[key] = fields and Judgement(fields[0], tuple(map(tuple, fields[1])), *fields[2:]), ms
+                self.reused += 1
+
+    def _store(self, scored: dict[str, tuple[Judgement | None, float]]) -> None:
+        self._known |= scored
+        rows = [(key, json.dumps(j and astuple(j), default=float), ms) for key, (j, ms) in scored.items()]
+        with closing(self._connect()) as database, database:
+            database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", rows)
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._path, timeout=60)
+        database.execute("CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, judgement TEXT, ms REAL)")
+        return database

@@ -1,0 +1,281 @@
+import csv
+import json
+import random
+from datetime import date
+
+import pytest
+import pytrec_eval
+from conftest import EXAMPLES, Listed, Scripted
+
+from churim import ChurimError, Cutoff, Document, Judgement, Passage, Pipeline
+from churim.evaluation import Label, Question, evaluate, explain, load_questions
+from churim.evaluation.runs import read_run
+
+
+def ask(text, *labels, name="q", **fields):
+    return Question(name, text, tuple(Label(own) if isinstance(own, str) else own for own in labels), **fields)
+
+
+def write(path, text):
+    path.parent.mkdir(exist_ok=True, parents=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def beir(folder, documents, queries, qrels):
+    for name, texts in (("corpus", documents), ("queries", queries)):
+        write(folder / f"{name}.jsonl", "".join(json.dumps({"_id": k, "text": v}) + "\n" for k, v in texts.items()))
+    rows = "".join(f"{query}\t{name}\t{grade}\n" for query, own in qrels.items() for name, grade in own.items())
+    write(folder / "qrels" / "test.tsv", "query-id\tcorpus-id\tscore\n" + rows)
+    return folder
+
+
+def trec(path, run):
+    return write(path, "".join(f"{q} Q0 {d} 1 {score} tag\n" for q, own in run.items() for d, score in own.items()))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_figures_equal_trec_evals_with_ties_grades_and_absent_queries(tmp_path, seed):
+    chance, names = random.Random(seed), [f"문서 {number}" for number in range(40)]
+    qrels = {f"q{n}": {name: chance.randrange(4) for name in chance.sample(names, 5)} for n in range(12)}
+    run = {q: {name: float(chance.randrange(4)) for name in chance.sample(names, 25)} for q in [*qrels, "other"][2:]}
+    folder = beir(tmp_path, dict(zip(names, names, strict=True)), dict.fromkeys([*qrels, "other"], "x"), qrels)
+    summary = evaluate(folder, run=trec(tmp_path / "run", run), reranker=None, pool=10).summary()
+    each = (
+        pytrec_eval.RelevanceEvaluator(qrels, {"map", "ndcg_cut.10", "recall.10", "recip_rank"}).evaluate(run).values()
+    )
+    for ours, theirs in {"MAP": "map", "nDCG@10": "ndcg_cut_10", "Recall@10": "recall_10"}.items():
+        assert summary["before"][ours] == pytest.approx(sum(own[theirs] for own in each) / 12)
+    assert summary["before"]["MRR@10"] == pytest.approx(sum(r for own in each if (r := own["recip_rank"]) >= 0.1) / 12)
+    assert summary["queries"] == 12
+
+
+def test_a_constant_scorer_gains_nothing_from_ties(tmp_path):
+    run = trec(tmp_path / "run", {"q": dict.fromkeys("abc", 0.5)})
+    assert evaluate([ask("x", "a")], run=run).summary()["before"]["MRR@10"] == pytest.approx(1 / 3)
+
+
+@pytest.fixture
+def office(index):
+    filler = "Nothing much stands in this sentence. " * 45
+    index.add(
+        [
+            Document("leave", "Unused leave is carried over."),
+            Document("copy", "Unused leave is carried over!"),
+            Document("leave-2", "Leave requests go to the manager."),
+            Document("rules_2024", "The dress code is formal."),
+            Document("rules_2026", "The dress code is casual."),
+            Document("pay", "Salary bands for leave cover.", allow=["hr"]),
+            Document("gone", "An expired notice.", valid_until=date(2020, 1, 1)),
+            Document("scan", ""),
+            Document("book", "Parking is on level two.\fParking costs five dollars."),
+            Document("long", f"{filler}The alpha ends here.\n\nThe beta starts here. {filler}"),
+        ]
+    )
+    return index
+
+
+@pytest.mark.parametrize(
+    ("question", "logits", "options", "failure", "cause", "detail"),
+    [
+        (ask("leave", "leave"), {"leave": 5}, {}, None, None, None),
+        (ask("leave", "absent"), {}, {}, "not_retrieved", "not_in_index", "absent"),
+        (ask("leave", Label("leave", quote="never said")), {}, {}, "not_retrieved", "not_in_index", "quotation"),
+        (ask("leave", "scan"), {}, {}, "not_retrieved", "no_text", "no text"),
+        (
+            ask("alpha", Label("long", quote="ends here. The beta")),
+            {},
+            {},
+            "not_retrieved",
+            "split_across_passages",
+            "",
+        ),
+        (ask("salary", "pay"), {}, {}, "not_retrieved", "filtered", "forbidden"),
+        (ask("salary", "pay", groups=("hr",)), {}, {}, None, None, None),
+        (ask("notice", "gone"), {}, {}, "not_retrieved", "filtered", "expired"),
+        (ask("notice", "gone", as_of=date(2019, 1, 1)), {}, {}, None, None, None),
+        (ask("leave", "leave"), {}, {"where": {"a": 1}}, "not_retrieved", "filtered", "metadata"),
+        (ask("holiday", "leave"), {}, {}, "not_retrieved", "found_by_no_retriever", ""),
+        (ask("unused leave", "leave-2"), {}, {"pool": 2}, "not_retrieved", "beyond_pool", "rank 3"),
+        (
+            ask("unused", "extra"),
+            {},
+            {"pool": 1, "merge": "naive", "retrievers": [Listed([Passage("extra", "x")])]},
+            "not_retrieved",
+            "lost_in_fusion",
+            "mine had 'extra' at rank 1",
+        ),
+        (ask("leave", "leave-2"), {"leave-2": -5}, {"top_k": 1}, "ranked_low", "scored_low", "rank 3"),
+        (ask("parking", Label("book", page=2)), {("book", 0): 5}, {"top_k": 1}, "ranked_low", "wrong_passage", ""),
+        (ask("leave", "leave-2"), {"leave-2": None}, {"top_k": 1}, "ranked_low", "unread", "Time ran out"),
+        (
+            ask("leave", Label("leave-2", quote="the  MANAGER")),
+            {"leave-2": Judgement(-5, ((0, 5),), 0.2)},
+            {"top_k": 1},
+            "ranked_low",
+            "unread",
+            "20%",
+        ),
+        (ask("leave", "leave-2"), {"leave-2": -5}, {"cutoff": Cutoff(gap=True)}, "ranked_low", "cut_off", "gap"),
+        (ask("leave", "copy"), {"leave": 5}, {}, "ranked_low", "duplicate", ""),
+        (ask("leave", "leave-2", cited=("copy",)), {}, {}, "answer_ignored", "not_cited", ""),
+        (ask("leave", "leave-2", cited=("leave-2",), correct=False), {}, {}, "answer_ignored", "marked_wrong", ""),
+        (ask("dress", "rules_2026"), {"rules_2024": 5}, {}, "stale_ahead", "older_version", "rules_2024"),
+        (ask("dress", "rules_2024"), {"rules_2026": 5}, {}, None, None, None),
+    ],
+)
+def test_every_miss_gets_one_class_and_cause(office, question, logits, options, failure, cause, detail):
+    anchor = ask("leave", "leave-2", name="anchor")
+    row = evaluate([question, anchor], office, reranker=Scripted(logits), **options).outcomes[0].row()
+    assert (row["class"], row["cause"]) == (failure, cause)
+    assert cause is None or (detail in row["detail"] and row["advice"])
+
+
+def test_the_wrong_page_is_a_miss_and_passages_collapse(office):
+    questions = [ask("parking", "book"), ask("parking", Label("book", page=2), name="narrow")]
+    whole, narrow = evaluate(questions, office, reranker=Scripted({("book", 0): 5})).outcomes
+    assert (whole.after, whole.metrics["after"]["MRR@10"]) == (["book"], 1)
+    assert narrow.metrics["after"]["MRR@10"] == 0.5
+
+
+def test_another_systems_forbidden_candidate_is_named_and_never_scored(office, tmp_path):
+    run, scorer = trec(tmp_path / "run", {"q": {"pay": 2, "leave": 1}}), Scripted({})
+    summary = evaluate([ask("leave", "leave")], office, run=run, reranker=scorer).summary()
+    assert (summary["failures"]["forbidden_in_pool"], summary["before"]["MRR@10"]) == (1, 0.5)
+    assert [passage.text for passage in scorer.seen] == ["Unused leave is carried over."]
+    assert "Fix access first" in summary["verdict"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [{"query_id": "q", "candidates": [{"id": "b", "text": "B"}, {"id": "a 1", "text": "A"}]}],
+        [{"question": "x", "hits": [{"doc_id": "b", "content": "B"}, {"doc_id": "a 1", "content": "A"}]}],
+        [{"qid": "q", "doc_id": "a 1", "score": 1, "text": "A"}, {"qid": "q", "doc_id": "b", "score": 2, "text": "B"}],
+    ],
+)
+def test_a_run_with_its_own_texts_needs_no_index(tmp_path, lines):
+    run = write(tmp_path / "run.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    result = evaluate([ask("x", "a 1")], run=run, reranker=Scripted({"a 1": 9}))
+    row = result.outcomes[0].row()
+    assert (row["first_rank"], row["final_rank"], result.summary()["gain"]["wins"]) == (2, 1, 1)
+
+
+def test_written_runs_suit_trec_eval_and_come_back_whole(tmp_path):
+    names = ["b  c", "50%20off", "a Q0 1"]
+    retriever = Listed([Passage(name, name) for name in names])
+    evaluate([ask("x", names[1], name="q 1")], retrievers=[retriever], reranker=None).write_run(tmp_path / "out")
+    assert [len(line.split()) for line in (tmp_path / "out").read_text().splitlines()] == [6, 6, 6]
+    assert [passage.id for passage in read_run(tmp_path / "out")["q 1"]] == names
+
+
+def test_unknown_labels_are_reported_and_all_unknown_is_an_error(office, tmp_path):
+    summary = evaluate([ask("leave", "leave", "lost"), ask("none", name="u")], office, reranker=None).summary()
+    assert (summary["unknown_labels"], summary["unjudged"], summary["queries"]) == (["lost"], 1, 1)
+    with pytest.raises(ChurimError, match="No answer id"):
+        evaluate([ask("leave", "lost")], office, reranker=None)
+    with pytest.raises(ChurimError, match="match no question"):
+        evaluate([ask("leave", "leave")], office, run=trec(tmp_path / "run", {"other": {"leave": 1}}))
+
+
+def test_answers_are_injected_only_as_a_named_experiment(office):
+    questions, scorer = [ask("dress", "leave"), ask("dress", "pay", name="forbidden")], Scripted({"leave": 9, "pay": 9})
+    real, bound = (evaluate(questions, office, reranker=scorer, inject_positives=on).summary() for on in (False, True))
+    assert (real["experiment"], real["pool_recall"], real["after"]["MRR@10"]) == ("real", 0, 0)
+    assert (bound["experiment"], bound["pool_recall"], bound["after"]["MRR@10"]) == ("upper_bound", 0.5, 0.5)
+    assert "upper bound" in bound["verdict"]
+
+
+@pytest.mark.parametrize(("logit", "words"), [(9, "Reranking pays here"), (-9, "Reranking does not pay here")])
+def test_the_verdict_follows_the_paired_interval(logit, words):
+    retriever = Listed([Passage(name, str(place)) for place, name in enumerate("abc")])
+    questions = [ask(f"x{number}", "b", name=str(number)) for number in range(12)]
+    result = evaluate(questions, retrievers=[retriever], reranker=Scripted({"b": logit}))
+    summary = result.summary()
+    assert summary["verdict"].startswith(words)
+    assert (summary["ceiling"]["nDCG@10"], summary["retrievers"]["mine"]["MRR@10"]) == (1, 0.5)
+    assert result.outcomes[0].row()["rose_above"] == ([] if logit > 0 else ["c"])
+
+
+def test_an_interrupted_evaluation_resumes_without_rescoring(office):
+    questions = [ask(text, "leave", name=text) for text in ("leave", "dress", "parking")]
+
+    def interrupt(task, done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(questions, office, reranker=Scripted({}), progress=interrupt)
+    resumed, fresh = Scripted({}), Scripted({})
+    rankings = [outcome.after for outcome in evaluate(questions, office, reranker=resumed).outcomes]
+    assert {passage.id for passage in resumed.seen} == {"book"}
+    assert [outcome.after for outcome in evaluate(questions, office, reranker=fresh, fresh=True).outcomes] == rankings
+    assert len(fresh.seen) == 7
+
+
+def test_the_examples_with_the_real_models(manuals, reranker):
+    summary = evaluate(EXAMPLES / "questions.csv", manuals, reranker=reranker).summary()
+    sizes = {own["name"]: own["queries"] for own in summary["slices"]}
+    assert (summary["queries"], summary["failures"]["not_retrieved"]) == (14, 2)
+    assert [sizes[name] for name in ("Korean→English", "English→Korean", "인사", "product code", "negation")] == [
+        2,
+        1,
+        6,
+        2,
+        2,
+    ]
+    assert sizes["no word in common"] >= 3
+    assert summary["added_ms"]["p95"] >= summary["added_ms"]["p50"] > 0
+
+
+def test_exports_keep_text_as_text(office, tmp_path):
+    result = evaluate([ask('=HYPERLINK("leave")', "leave")], office, reranker=None)
+    result.export(tmp_path / "out.csv")
+    result.export(tmp_path / "out.jsonl")
+    [row] = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert (row["question"], row["in_pool"]) == ('\'=HYPERLINK("leave")', "True")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["question"] == '=HYPERLINK("leave")'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp949", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'question,answer_ids,date,page\n"연차, 이월?",007;규정 b,2026-03-01,2\n',
+        "평가 질문 목록;;;\r\n\r\n질문;정답;기준일;쪽\r\n연차, 이월?;007|규정 b;2026. 3. 1.;2.0\r\n;;;\r\n",
+        " Question \tAnswer IDs\tDATE\tPage\n연차, 이월?\t007\t2026년 3월 1일\t2\n연차, 이월?\t규정 b\t2026/3/1\t2\n",
+        '{"query": "연차, 이월?", "answer_ids": ["007", "규정 b"], "date": "2026-03-01", "page": 2}\n\n',
+    ],
+)
+def test_questions_as_people_save_them(tmp_path, text, encoding):
+    (tmp_path / "q").write_bytes(text.encode(encoding))
+    labels = Label("007", page=2), Label("규정 b", page=2)
+    assert load_questions(tmp_path / "q") == [Question("1", "연차, 이월?", labels, as_of=date(2026, 3, 1))]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n", "no header row"),
+        ("question,answer_ids,date\nq,a,01/02/2026\n", "line 2: date '01/02/2026'"),
+        ("question,answer_ids\nwhy, then,a\n", "line 2 has more cells"),
+        ("question,answer_ids,correct\nq,a,maybe\n", "yes or no"),
+        ("question,answer_ids\nq,\n", "no question with an answer"),
+    ],
+)
+def test_a_bad_question_file_names_the_cause(tmp_path, text, message):
+    with pytest.raises(ChurimError, match=message):
+        load_questions(write(tmp_path / "q.csv", text))
+
+
+def test_commas_separate_ids_unless_they_belong_to_one(index):
+    index.add([Document(name, "text") for name in ("a", "b", "c, final.txt")])
+    outcomes = evaluate([ask("text", "a, b"), ask("text", "c, final.txt", name="c")], index, reranker=None).outcomes
+    assert [outcome.row()["answer_ids"] for outcome in outcomes] == [["a", "b"], ["c, final.txt"]]
+
+
+def test_explain_from_python(office):
+    explanation = explain(Pipeline(office, None), "leave cover", ["pay", "leave-2"])
+    assert explanation.diagnoses["pay"].cause == "filtered"
+    assert explanation.diagnoses["leave-2"] is None
+    assert "Salary" not in json.dumps(explanation.to_dict())

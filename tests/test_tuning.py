@@ -1,0 +1,75 @@
+import math
+import random
+import time
+
+import pytest
+
+from churim import ChurimError, Judgement, Passage, Pipeline, Settings
+from churim.evaluation import Label, Question, tune
+from churim.evaluation.calibration import fit_calibration, reliability, threshold_for
+
+QUESTIONS = [Question(str(number), str(number), (Label(f"d{number % 25}"),)) for number in range(60)]
+
+
+class Shelf:
+    """Holds the answers to the first 15 of every 25 questions, at ranks 1 to 15."""
+
+    name = "shelf"
+
+    def retrieve(self, query, eligibility, limit):
+        return [Passage(f"d{number}", f"text {number}") for number in range(15)]
+
+
+class Judge:
+    name, order_only = "judge", False
+
+    def __init__(self, skill=8, seconds=0.0):
+        self.skill, self.seconds, self.identity, self.pairs = skill, seconds, f"judge {skill}", 0
+
+    def score(self, query, candidates, deadline=None, cancel=None):
+        self.pairs += len(candidates)
+        time.sleep(self.seconds * len(candidates))
+        return [Judgement(self.skill * (c.id == f"d{int(query) % 25}") - 4 + int(query) / 100) for c in candidates]
+
+
+def test_tuning_finds_the_pool_scores_each_pair_once_and_can_return_nothing(tmp_path):
+    judge = Judge()
+    result = tune(QUESTIONS, retrievers=[Shelf()], reranker=judge, pools=(5, 15), min_precision=0.95)
+    assert (result.settings.rerank, result.settings.pool, result.settings.top_k) == (True, 15, 1)
+    assert result.findings["held_out"]["gain"]["low"] > 0
+    assert result.findings["fitted_on"] + result.findings["held_out"]["queries"] == 60
+    assert judge.pairs == 60 * 15 + 7 * (5 + 15)  # and a sample of 7, timed afresh
+    assert result.findings["calibration"]["brier"] < result.findings["calibration"]["base_rate_brier"]
+
+    result.settings.save(tmp_path / "settings.json")
+    pipeline = Pipeline(None, judge, retrievers=[Shelf()], settings=Settings.load(tmp_path / "settings.json"))
+    assert pipeline.search("58").hits[0].probability > 0.9
+    assert pipeline.search("20").hits == []
+
+
+@pytest.mark.parametrize(("judge", "latency_ms"), [(Judge(skill=-8), None), (Judge(seconds=0.02), 90)])
+def test_no_reranker_is_recommended_when_it_harms_or_is_too_slow(judge, latency_ms):
+    result = tune(QUESTIONS[:12], retrievers=[Shelf()], reranker=judge, pools=(5,), latency_ms=latency_ms)
+    assert (result.settings.rerank, result.settings.calibration) == (False, None)
+
+
+def test_too_few_distinct_questions_are_refused():
+    repeated = [Question(str(number), "1", (Label("d1"),)) for number in range(30)]
+    with pytest.raises(ChurimError, match="at least 10 different"):
+        tune(repeated, retrievers=[Shelf()], reranker=Judge())
+
+
+def test_calibration_recovers_a_known_curve():
+    chance = random.Random(0)
+    logits = [chance.uniform(-10, 10) for _ in range(40000)]
+    hits = [(logit, chance.random() < 1 / (1 + math.exp(-0.5 * logit - 1))) for logit in logits]
+    calibration = fit_calibration(hits[:20000], "model")
+    assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, 1), abs=0.1)
+    assert reliability(calibration, hits[:20000], hits[20000:])["error"] < 0.03
+    assert fit_calibration([(1, True), (2, True)], "model") is None
+
+
+def test_the_threshold_is_the_lowest_that_keeps_the_precision():
+    hits = [(5, True), (4, False), (3, True), (2, True), (1, False)]
+    assert [threshold_for(hits, precision) for precision in (1, 0.75, 0.6)] == [5, 2, 1]
+    assert threshold_for([(1, False)], 0.5) is None
