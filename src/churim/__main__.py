@@ -1,0 +1,3 @@
+from churim.cli import main
+
+main()

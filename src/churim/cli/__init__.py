@@ -1,0 +1,37 @@
+"""The `churim` command: parse, call, print."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from churim.cli import indexing, searching, studying
+from churim.cli.terminal import say
+from churim.core.errors import ChurimError
+
+app = typer.Typer(
+    help="Reranker-centric retrieval for Korean and English documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(searching.search)
+app.command()(searching.rerank)
+app.command()(indexing.index)
+app.command()(indexing.delete)
+app.command()(indexing.info)
+app.command()(studying.explain)
+app.command("eval")(studying.evaluate)
+app.command()(studying.tune)
+
+
+def main() -> None:
+    # The executor already keeps every core busy.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow")
+    try:
+        app(prog_name="churim")
+    except (ChurimError, OSError) as error:
+        say(f"Error: {error}", "red")
+        sys.exit(2)

@@ -1,0 +1,115 @@
+"""Options that several commands share, each declared once."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from churim.core.errors import InputError
+from churim.core.settings import Effort, Merge, Precision, Profile, Retrieval, Settings
+from churim.documents.tables import parse_day
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+IndexAt = Annotated[str, Option("--index", metavar="LOCATION", help="The index's folder.")]
+OptionalIndex = Annotated[str | None, Option("--index", metavar="LOCATION", help="The index's folder.")]
+Vectors = Annotated[bool, Option(" /--no-vectors", show_default=False, help="Index for BM25 alone, which is quick.")]
+Terms = Annotated[Literal["bigram", "kiwi"] | None, Option("--analyzer", help="kiwi adds morphemes to the bigrams.")]
+
+Command = Callable[..., Any]
+
+
+def _in(panel: str) -> Callable[..., Any]:
+    return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+_model, _context, _pool, _asker = map(_in, ("Reranker", "What is delivered", "First stage", "Who asks"))
+
+
+def model_settings(
+    file: Annotated[Path | None, _model("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")] = None,
+    model: Annotated[str | None, _model("A cross-encoder's hub id or folder.")] = None,
+    precision: Annotated[Precision | None, _model("Default: int8.")] = None,
+) -> Settings:
+    return Settings.load(file).but(model=model, precision=precision)
+
+
+def reading_changes(
+    effort: Annotated[Effort | None, _model("auto reads the parts that matter; full reads everything.")] = None,
+    budget_ms: Annotated[float | None, _model("Return within this time; the rest stay unread.")] = None,
+    top_k: Annotated[int | None, _context("The most hits.", "--top-k", "-k")] = None,
+    min_score: Annotated[float | None, _context("Drop hits below this score.")] = None,
+    min_normalized: Annotated[float | None, _context("The same, with this query's scores scaled to 0..1.")] = None,
+    gap: Annotated[bool, _context("End the list at the first large drop in score.", "--gap")] = False,
+) -> Callable[..., Settings]:
+    def apply(settings: Settings, **more: Any) -> Settings:
+        cutoff = settings.cutoff.but(min_score=min_score, min_normalized=min_normalized, gap=gap or None)
+        return settings.but(effort=effort, budget_ms=budget_ms, top_k=top_k, cutoff=cutoff, **more)
+
+    return apply
+
+
+def pool_changes(
+    profile: Annotated[Profile | None, _pool("A pool size and time budget: 1 s, 3 s or none.")] = None,
+    pool: Annotated[int | None, _pool("How many passages are reranked. Default: 30.")] = None,
+    merge: Annotated[Merge | None, _pool("How the retrievers' lists are merged. Default: weighted.")] = None,
+    retrieval: Annotated[Retrieval | None, _pool("Which of the index's retrievers run. Default: hybrid.")] = None,
+    prior_weight: Annotated[float | None, _pool("How much the first stage advises. Default: 1.")] = None,
+    rerank: Annotated[bool, _pool("Keep the first stage's order.", " /--no-rerank")] = True,
+) -> dict[str, Any]:
+    chosen = {"profile": profile, "pool": pool, "merge": merge, "prior_weight": prior_weight}
+    return chosen | {"retrieval": retrieval, "rerank": None if rerank else False}
+
+
+@dataclass(frozen=True)
+class Asker:
+    groups: list[str] | None
+    as_of: date | None
+    where: dict[str, list[str]]
+
+
+def asker(
+    group: Annotated[list[str] | None, _asker("A group of the asker's; repeatable. Default: public only.")] = None,
+    as_of: Annotated[str | None, _asker("The day to ask on. Default: today.", metavar="DATE")] = None,
+    where: Annotated[list[str] | None, _asker("A metadata filter; repeatable.", metavar="KEY=VALUE")] = None,
+) -> Asker:
+    filters: dict[str, list[str]] = {}
+    for condition in where or ():
+        key, equals, value = condition.partition("=")
+        if not equals or not key:
+            raise InputError(f"--where takes KEY=VALUE, not {condition!r}.")
+        filters.setdefault(key.strip(), []).append(value.strip())
+    return Asker(group, parse_day(as_of, "--as-of"), filters)
+
+
+def shared(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Replaces each named parameter by its builder's options, and passes in what the builder makes of them."""
+    borrowed = {name: inspect.signature(builder).parameters for name, builder in builders.items()}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> Any:
+            built = {name: builders[name](**{key: given.pop(key) for key in own}) for name, own in borrowed.items()}
+            return command(**given, **built)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in builders]
+        every = [p.replace(kind=p.KEYWORD_ONLY) for p in own + [p for ps in borrowed.values() for p in ps.values()]]
+        vars(run)["__signature__"] = inspect.Signature(every)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
+        return run
+
+    return decorate
+
+
+@shared(base=model_settings, reading=reading_changes)
+def rerank_settings(base: Settings, reading: Callable[..., Settings]) -> Settings:
+    return reading(base)
+
+
+@shared(base=model_settings, reading=reading_changes, first_stage=pool_changes)
+def search_settings(base: Settings, reading: Callable[..., Settings], first_stage: dict[str, Any]) -> Settings:
+    return reading(base, **first_stage)
