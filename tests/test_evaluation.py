@@ -13,7 +13,7 @@ from churim.evaluation.runs import read_run
 
 
 def ask(text, *labels, name="q", **fields):
-    return Question(name, text, tuple(Label(own) if isinstance(own, str) else own for own in labels), **fields)
+    return Question(name, text, labels, **fields)
 
 
 def write(path, text):
@@ -260,6 +260,7 @@ def test_questions_as_people_save_them(tmp_path, text, encoding):
         ("question,answer_ids,date\nq,a,01/02/2026\n", "line 2: date '01/02/2026'"),
         ("question,answer_ids\nwhy, then,a\n", "line 2 has more cells"),
         ("question,answer_ids,correct\nq,a,maybe\n", "yes or no"),
+        ('question,answer_ids\n"q,a\nr,b\n', "never closed"),
         ("question,answer_ids\nq,\n", "no question with an answer"),
     ],
 )
@@ -279,3 +280,8 @@ def test_explain_from_python(office):
     assert explanation.diagnoses["pay"].cause == "filtered"
     assert explanation.diagnoses["leave-2"] is None
     assert "Salary" not in json.dumps(explanation.to_dict())
+
+
+def test_a_written_answer_beside_its_document_id_is_not_taken_for_one(tmp_path):
+    [question] = load_questions(write(tmp_path / "q.csv", "question,answer,doc_id\nWhen?,In May,calendar.md\n"))
+    assert question.labels == (Label("calendar.md"),)

@@ -140,3 +140,7 @@ def test_a_calibration_is_tied_to_its_scorer(reranker, full, tmp_path):
     assert Pipeline(None, reranker, retrievers=retrievers, settings=settings).search("q").hits[0].probability == 0.5
     with pytest.raises(ChurimError, match="calibrated for another"):
         Pipeline(Index(tmp_path), full, settings=settings).search("q")
+
+
+def test_a_product_code_counts_across_languages(manuals):
+    assert Pipeline(manuals, None).search("AP-310 E4").hits[0].id == "공기청정기_AP-310.md"

@@ -49,6 +49,8 @@ def test_encodings_and_decomposed_names(index, folder, encoding, text):
     [
         ("a.md", f"---\nallow: [hr]\n---\n{TEXT}"),
         ("a.md", f"\r\n---\r\nAllow: hr, legal\r\nvalid from: 2020. 3. 1.\r\n---\r\n{TEXT}"),
+        ("a.txt", f"---\rallow:\xa0[hr]\r---\r{TEXT}"),
+        ("a.jsonl", json.dumps([{"text": TEXT, "allow": ["hr"]}], indent=1)),
         ("a.jsonl", lines({"text": TEXT, "Groups": ["hr"]})),
         ("a.jsonl", lines({"text": TEXT, "metadata": {"allow": "hr"}})),
     ],
@@ -59,7 +61,9 @@ def test_a_file_can_restrict_itself(index, folder, name, content):
     assert (len(find(index)), len(find(index, groups=["hr"]))) == (0, 1)
 
 
-@pytest.mark.parametrize("front", ["allow:", "allow: {a: b}", "allow: [hr", "valid_until: 01/02/2026", "allow:hr"])
+@pytest.mark.parametrize(
+    "front", ["allow:", "allow: {a: b}", "allow: [hr", "valid_until: 01/02/2026", "allow:hr", "a:\n allow: hr"]
+)
 def test_access_that_cannot_be_understood_withdraws_the_stored_copy(index, folder, front):
     (folder / "a.md").write_text(TEXT)
     sync(index, folder)

@@ -16,6 +16,7 @@ from churim.core.records import Hit, checked_query
 from churim.core.settings import Settings
 from churim.core.trace import Trace
 from churim.recall.fusion import collect, merge
+from churim.recall.prior import advise
 from churim.recall.retrievers import index_retrievers
 from churim.rerank.ordering import check_scorer, put_in_order
 from churim.rerank.reranker import Reranker
@@ -53,6 +54,8 @@ class Pipeline:
         if isinstance(reranker, str):
             self.settings = self.settings.but(model=None if reranker == "default" else reranker)
             reranker = Reranker(settings=self.settings) if self.settings.rerank else None
+        else:
+            self.settings = self.settings.but(rerank=reranker is not None and changes.get("rerank", True))
         self.reranker: Scorer | None = reranker
 
     def search(
@@ -96,7 +99,9 @@ class Pipeline:
                 lists[retriever.name] = (
                     list(retriever.retrieve(trace.query, eligibility, limit)) if query.strip() else []
                 )
-        trace.candidates = collect(lists, eligibility)
+        with trace.stage("fusion"):
+            trace.candidates = collect(lists, eligibility)
+            advise(trace.query, trace.candidates)
         return trace
 
     def pool(self, trace: Trace, settings: Settings) -> None:

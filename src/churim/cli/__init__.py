@@ -1,5 +1,6 @@
 """The `churim` command: parse, call, print."""
 
+import io
 import os
 import sys
 import warnings
@@ -30,6 +31,8 @@ def main() -> None:
     # The executor already keeps every core busy.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a legacy console cannot show every character
     try:
         app(prog_name="churim")
     except (ChurimError, OSError) as error:

@@ -31,11 +31,11 @@ _model, _context, _pool, _asker = map(_in, ("Reranker", "What is delivered", "Fi
 
 
 def model_settings(
-    file: Annotated[Path | None, _model("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")] = None,
+    saved: Annotated[Path | None, _model("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")] = None,
     model: Annotated[str | None, _model("A cross-encoder's hub id or folder.")] = None,
     precision: Annotated[Precision | None, _model("Default: int8.")] = None,
 ) -> Settings:
-    return Settings.load(file).but(model=model, precision=precision)
+    return Settings.load(saved).but(model=model, precision=precision)
 
 
 def reading_changes(

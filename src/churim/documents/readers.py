@@ -1,15 +1,15 @@
 """A file's text to documents."""
 
-import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from churim.core.errors import InputError
 from churim.core.records import PUBLIC, Document, Public
-from churim.documents.tables import json_lines, parse_day, parse_list, rename
+from churim.documents.tables import json_lines, looks_like_json, parse_day, parse_list, rename
 
 _FIELDS = {
     "id": ("docid", "documentid"),
@@ -22,30 +22,24 @@ _FIELDS = {
     "series": (),
 }
 _ACCESS = ("allow", "valid_from", "valid_until", "series")
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
-_OPENING = re.compile(r"\A\s*---\s*(?:.+\n?)+")
-_HEADING = re.compile(r"\A\s*# +(.+)")
+_FRONT_MATTER = re.compile(r"\s*---[^\S\r\n]*[\r\n](.*?)[\r\n](?:---|\.\.\.)[^\S\r\n]*(?:\r\n?|\n|\Z)", re.DOTALL)
+_OPENING = re.compile(r"\s*---\s*(?:[^\r\n]+(?:\r\n?|\n)?)+")
+_HEADING = re.compile(r"\s*#[^\S\r\n]+([^\r\n]+)")
 
 
-def read_plain(name: str, text: str) -> list[Document]:
-    return [Document(name, text)]
-
-
-def read_markdown(name: str, text: str) -> list[Document]:
+def read_prose(name: str, text: str) -> list[Document]:
+    """Plain text or Markdown, with its front matter if it has any."""
     fields: dict[str, Any] = {}
     if front := _FRONT_MATTER.match(text):
-        try:
+        with suppress(yaml.YAMLError, RecursionError):  # two rules with text between them need not be front matter
             # Every value stays text, so that a group called "no" or "007" keeps its name.
-            loaded = yaml.load(front[1], yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            raise InputError(f"its front matter is not YAML ({' '.join(str(error).split())})") from error
-        if isinstance(loaded, dict):
-            fields, text = rename(loaded, _FIELDS), text[front.end() :]
-    if not fields and (opening := _OPENING.match(text)):  # noqa: SIM102
-        if any(
-            name in _ACCESS for key in re.findall(r"(?m)^([\w -]+):", opening[0]) for name in rename({key: 0}, _FIELDS)
-        ):
-            raise InputError("its front matter names access or dates, but is not `key: value` lines between two ---")
+            if isinstance(loaded := yaml.load(front[1].replace("\xa0", " "), yaml.BaseLoader), dict):
+                fields = rename(loaded, _FIELDS)
+    if opening := front or _OPENING.match(text):
+        keys = [key for line in opening[0].splitlines() for key in re.findall(r"^([\w\s-]+)[:：=]", line)]
+        if lost := {name for key in keys for name in rename({key: None}, _FIELDS) if name in _ACCESS} - set(fields):
+            raise InputError(f"its front matter names {min(lost)}, but not in a `key: value` line between two ---")
+    text = text[front.end() :] if front and fields else text
     heading = _HEADING.match(text)
     return [from_record({"title": heading[1].strip() if heading else ""} | fields | {"id": name, "text": text}, name)]
 
@@ -62,22 +56,16 @@ def read_json_lines(name: str, text: str) -> list[Document]:
 
 def read_candidates(text: str) -> list[Document]:
     """A JSON list, JSON Lines, or one text a line. Ids default to positions."""
-    records: list[Any] = [line for line in re.split(r"\r\n|\n|\r", text) if line.strip()]
-    if re.match(r'\s*\[\s*["{\]]', text):
-        try:
-            records = json.loads(text)
-        except ValueError as error:
-            raise InputError(f"The candidates begin like a JSON list, but are not one ({error}).") from error
-    elif re.match(r'\s*\{\s*"', text):
-        records = [value for _, value in json_lines(text)]
+    lines = (line for line in re.split(r"\r\n|\n|\r", text) if line.strip())
+    records = (value for _, value in json_lines(text)) if looks_like_json(text) else lines
     return [from_record(record, str(place)) for place, record in enumerate(records)]
 
 
 READERS = {
-    ".txt": read_plain,
-    ".text": read_plain,
-    ".md": read_markdown,
-    ".markdown": read_markdown,
+    ".txt": read_prose,
+    ".text": read_prose,
+    ".md": read_prose,
+    ".markdown": read_prose,
     ".jsonl": read_json_lines,
     ".ndjson": read_json_lines,
 }

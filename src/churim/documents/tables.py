@@ -41,7 +41,18 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r'\s*(?:\{\s*["}]|\[\s*["{\]])', text))
+
+
 def json_lines(text: str) -> Iterator[tuple[int, Any]]:
+    """Each line's value with its number. One JSON list counts as an item a line."""
+    if text.lstrip().startswith("["):
+        try:
+            yield from enumerate(json.loads(text), 1)
+            return
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"it begins like a JSON list, but is not one ({error})") from error
     # Not splitlines(): a JSON string may hold U+2028.
     for number, line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
         if line.strip():
@@ -53,7 +64,7 @@ def json_lines(text: str) -> Iterator[tuple[int, Any]]:
 
 def rows(text: str, names: Names, required: Collection[str]) -> list[Row]:
     """The records of a JSON Lines or delimited file, with known columns under their field's name."""
-    if not text.lstrip().startswith("{"):
+    if not looks_like_json(text):
         return _delimited(text, names, required)
     found = []
     for number, value in json_lines(text):
@@ -65,12 +76,7 @@ def rows(text: str, names: Names, required: Collection[str]) -> list[Row]:
 
 
 def rename(record: Mapping[Any, Any], names: Names) -> dict[str, Any]:
-    renamed: dict[str, Any] = {}
-    for key, value in record.items():
-        if (name := _field(str(key), names)) in renamed:
-            raise InputError(f"two fields mean {name}; one is {key!r}")
-        renamed[name] = value
-    return renamed
+    return dict(zip(_fields(list(map(str, record)), names), record.values(), strict=True))
 
 
 def parse_day(value: object, what: str) -> date | None:
@@ -97,9 +103,8 @@ def _delimited(text: str, names: Names, required: Collection[str]) -> list[Row]:
     for separator in "\t,;|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         for cells in reader:
-            header = [_field(cell, names) for cell in cells]
+            header = _fields(cells, names)
             if set(required) <= set(header):
-                rename(dict.fromkeys(cell for cell in cells if cell.strip()), names)  # refuses a doubled column
                 body = [(reader.line_num, row) for row in reader if "".join(row).strip() and row != cells]
                 return [(number, _record(number, header, row)) for number, row in body]
             if reader.line_num > _HEADER_WITHIN:
@@ -110,13 +115,23 @@ def _delimited(text: str, names: Names, required: Collection[str]) -> list[Row]:
 def _record(number: int, header: list[str], cells: list[str]) -> dict[str, Any]:
     if "".join(cells[len(header) :]).strip():
         raise InputError(f"line {number} has more cells than the header; quote any cell that holds the separator")
+    if len(cells) < len(header) and "\n" in cells[-1]:
+        raise InputError(f"a quotation mark before line {number} is never closed")
     return {name: cell.strip() for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}
 
 
-def _field(column: str, names: Names) -> str:
-    plain = re.sub(r"[\s_-]", "", canonical(column)).casefold()
-    known = (name for name, spellings in names.items() if plain == name.replace("_", "") or plain in spellings)
-    return next(known, column.strip())
+def _fields(columns: list[str], names: Names) -> list[str]:
+    """Where several columns could mean one field, its own name wins, and then the spellings in their order."""
+    header = [column.strip() for column in columns]
+    plain = [re.sub(r"[\s_-]", "", canonical(column)).casefold() for column in columns]
+    for name, spellings in names.items():
+        spelling = next((own for own in (name.replace("_", ""), *spellings) if own in plain), None)
+        places = [place for place, own in enumerate(plain) if own == spelling]
+        if len(places) > 1:
+            raise InputError(f"two fields mean {name}")
+        for place in places:
+            header[place] = name
+    return header
 
 
 def _spellings(fields: Collection[str], names: Names) -> str:

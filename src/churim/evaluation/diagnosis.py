@@ -9,6 +9,7 @@ from churim.core.records import Passage
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Label, Question, squeezed
+from churim.text.terms import terms
 
 Stored = Mapping[str, Sequence[tuple[Passage, str | None]]]  # a document's passages, each with its problem
 
@@ -38,7 +39,8 @@ CAUSES = {
     "older_version": ("stale_ahead", "Give the versions one series and their valid_from dates, and filter on them."),
     "forbidden": ("forbidden_in_pool", "Apply access rules before retrieval."),
 }
-_VERSION_MARK = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-.]?\d\d){0,2}(?!\d)|(?<![a-z])v\d+(?:\.\d+)*")
+_VERSION_OVERLAP = 0.5
+_VERSION_MARK = re.compile(r"(?<![a-z\d])(?:19|20)\d\d(?:[-.]?\d\d){0,2}(?!\d)|(?<![a-z])v\d+(?:\.\d+)*")
 
 
 @dataclass(frozen=True)
@@ -136,9 +138,12 @@ def _stale_ahead(question: Question, ranking: Sequence[Passage]) -> Diagnosis | 
 
 
 def _older_version(other: Passage, answer: Passage) -> bool:
-    """Of one series, or unlinked but named alike apart from an earlier year or version number."""
+    """Of one series, or unlinked but alike in words, and in name apart from an earlier year or version number."""
     if answer.series and other.series == answer.series:
         return str(other.valid_from or "") < str(answer.valid_from or "")
+    ours, theirs = set(terms(answer.text)), set(terms(other.text))
+    if len(ours & theirs) < _VERSION_OVERLAP * min(len(ours), len(theirs)):
+        return False
     for names in ((other.id, answer.id), (other.title, answer.title)):
         first, second = (canonical(name).casefold() for name in names)
         stem = _VERSION_MARK.sub("", first)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
@@ -58,7 +58,15 @@ def evaluate(
         notes.append(f"{scorer.reused} scores and their times come from an earlier run. --fresh measures again.")
     name = scorer.name if scorer else None
     return Evaluation(
-        study.name, name, settings, outcomes, study.unjudged, study.unknown_labels, notes, inject_positives
+        study.name,
+        name,
+        settings,
+        outcomes,
+        study.unjudged,
+        study.unknown_labels,
+        notes,
+        inject_positives,
+        study.stored is not None,
     )
 
 
@@ -77,9 +85,8 @@ def explain(
 
 
 def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | None" = None) -> Explanation:
-    expected = [expect] if isinstance(expect, str) else expect
-    labels = tuple(label if isinstance(label, Label) else Label(label) for label in expected)
-    if not labels:
+    question = Question(trace.request_id, trace.query, cast("tuple[Label, ...]", expect))
+    if not (labels := question.labels):
         raise InputError("Name at least one expected document.")
     eligibility, stored = Eligibility.of(trace.groups, trace.as_of, trace.where), None
     if index:
@@ -98,7 +105,7 @@ def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | N
     diagnoses: dict[str, Diagnosis | None] = {
         label.id: diagnose(Question("", trace.query, (label,)), trace, eligibility, stored) for label in labels
     }
-    return Explanation(Question(trace.request_id, trace.query, labels), trace, diagnoses)
+    return Explanation(question, trace, diagnoses)
 
 
 def final_order(trace: Trace) -> list[Passage]:

@@ -1,7 +1,7 @@
 """Labelled questions, from a BEIR folder or from a team's own table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -17,18 +17,7 @@ QUERY_IDS = ("queryid", "qid", "questionid")
 _QUESTION_COLUMNS = {
     "id": (*QUERY_IDS, "번호"),
     "question": ("query", "질문", "text", "questions", "질의"),
-    "answer_ids": (
-        "answerid",
-        "doc_id",
-        "정답",
-        "docid",
-        "docids",
-        "documentid",
-        "answers",
-        "answer",
-        "expected",
-        "정답문서",
-    ),
+    "answer_ids": ("answerid", "docid", "docids", "documentid", "정답문서", "정답", "expected", "answers", "answer"),
     "grade": ("relevance",),
     "page": ("pages", "쪽", "페이지"),
     "quote": ("quotation", "인용문"),
@@ -68,7 +57,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Question:
-    """`cited` and `correct` describe another system's answer, where they are known."""
+    """A label may be given as a bare id. `cited` and `correct` describe another system's answer, if known."""
 
     id: str
     text: str
@@ -78,6 +67,10 @@ class Question:
     as_of: date | None = None
     cited: tuple[str, ...] | None = None
     correct: bool | None = None
+
+    def __post_init__(self) -> None:
+        given: Iterable[Label | str] = [self.labels] if isinstance(self.labels, str | Label) else self.labels
+        object.__setattr__(self, "labels", tuple(Label(own) if isinstance(own, str) else own for own in given))
 
     @property
     def answers(self) -> list[Label]:

@@ -80,6 +80,7 @@ class Evaluation:
     unknown_labels: list[str]
     notes: list[str]
     injected: bool
+    knows_corpus: bool
 
     def summary(self) -> dict[str, Any]:
         outcomes = self.outcomes
@@ -110,7 +111,7 @@ class Evaluation:
             "notes": self.notes,
         }
         absent = sum(causes[cause] for cause in ("not_in_index", "no_text"))
-        summary["indexed_share"] = 1 - absent / len(outcomes)
+        summary["indexed_share"] = 1 - absent / len(outcomes) if self.knows_corpus else None
         return summary | {"verdict": verdict(summary)}
 
     def export(self, path: str | Path) -> None:

@@ -12,7 +12,7 @@ from churim.core.errors import InputError
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.documents.readers import from_record
-from churim.documents.tables import json_lines, read_text, rename
+from churim.documents.tables import json_lines, looks_like_json, read_text, rename
 from churim.evaluation.labels import QUERY_IDS, blaming, whole_number
 
 Run = dict[str, list[Passage]]  # by question id or text; a passage's text is empty where the run gives none
@@ -34,7 +34,7 @@ _CANDIDATE_FIELDS = {
 def read_run(path: Path) -> Run:
     text = read_text(path)
     with blaming(path):
-        run = _json(text) if text.lstrip().startswith("{") else _trec(text)
+        run = _json(text) if looks_like_json(text) else _trec(text)
         if not run:
             raise InputError("the run is empty")
     return run

@@ -176,7 +176,9 @@ class Study:
             self._note(f"{len(strangers)} of the run's documents are not in the corpus, such as {strangers[0]!r}.")
         if unknown := [name for name in named if name not in found]:
             self.unknown_labels += unknown
-            self._note(f"{len(unknown)} answer ids name no document, such as {unknown[0]!r}. They count as misses.")
+            self._note(
+                f"Answer ids that name no document, and count as misses: {len(unknown)}, such as {unknown[0]!r}."
+            )
 
     def _widened(self, question: Question) -> Question:
         """A run of whole documents cannot be judged by page, nor one without text by quotation."""

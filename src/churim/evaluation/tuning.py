@@ -1,6 +1,7 @@
 """Sweeping the settings on some questions, and checking the choice on others."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -52,14 +53,18 @@ class _Bench:
         self.study, self._widest = study, study.settings.but(pool=largest_pool)
         self.plain = {effort: scorer for effort in efforts if (scorer := study.scorer(effort=effort))}
         self.remembering = {effort: RememberingScorer(scorer, fresh=fresh) for effort, scorer in self.plain.items()}
-        self._gathered: dict[Question, Trace] = {}
+        self._gathered: dict[int, Trace] = {}
 
     def run(self, question: Question, settings: Settings, scorer: Scorer | None = None) -> Trace:
         pipeline = self.study.pipeline(question, scorer or self.remembering.get(settings.effort))
-        if question not in self._gathered:
-            self._gathered[question] = pipeline.gather(question.text, self.study.eligibility(question), self._widest)
-        gathered = self._gathered[question]
-        trace = replace(gathered, candidates=[replace(c) for c in gathered.candidates], stages=dict(gathered.stages))
+        if id(question) not in self._gathered:
+            self._gathered[id(question)] = pipeline.gather(
+                question.text, self.study.eligibility(question), self._widest
+            )
+        gathered = self._gathered[id(question)]
+        trace = replace(
+            gathered, candidates=[replace(c) for c in gathered.candidates], stages=deepcopy(gathered.stages)
+        )
         pipeline.pool(trace, settings)
         pipeline.rerank(trace, settings)
         return trace

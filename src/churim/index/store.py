@@ -146,7 +146,7 @@ class Index:
         if name == "default":
             name = layout.embedder if layout else DEFAULT_EMBEDDER
         embedder = Embedder(str(name))
-        if layout and embedder.model.files.identity != layout.embedder_identity:
+        if layout and embedder.model.weights_hash != layout.embedder_identity:
             raise StoreError(
                 f"The index at {self.location} was embedded with other weights ({layout.embedder}) than {name} holds "
                 "now. Name that model's folder as the embedder, or build a new index."
@@ -162,7 +162,7 @@ class Index:
         vectors: tuple[Any, ...] = ()
         if self._wanted_embedder:
             model = self.embedder.model
-            vectors = model.files.name, model.files.identity, model.recipe.width
+            vectors = model.files.name, model.weights_hash, model.recipe.width
         layout = Layout(self._wanted_analyzer or "bigram", self._wanted_timezone or _local_zone(), *vectors)
         table = self._database.create_table(_TABLE, schema=layout.schema(), exist_ok=True)
         table.set_unenforced_primary_key("key")  # without it, concurrent merges duplicate new rows

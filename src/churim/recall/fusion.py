@@ -1,7 +1,8 @@
-"""Merging the retrievers' lists, and measuring how far each candidate falls short of the first stage's best."""
+"""Merging the retrievers' lists."""
 
 import math
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
@@ -9,6 +10,7 @@ from churim.core.records import Passage
 from churim.core.settings import Merge
 from churim.core.trace import Candidate
 from churim.text.language import language
+from churim.text.terms import terms
 
 _RRF_CONSTANT = 60
 # A small multilingual embedder is the weaker witness wherever BM25 can read the passage.
@@ -38,36 +40,35 @@ def collect(lists: Mapping[str, Sequence[Passage]], eligibility: Eligibility) ->
 
 
 def merge(query: str, candidates: Sequence[Candidate], method: Merge) -> list[Candidate]:
-    """The shortfall comes from the weighted evidence, whichever method sets the order."""
     names = list(dict.fromkeys(name for candidate in candidates for name in candidate.ranks))
-    evidence = _evidence(query, candidates, names)
     firsts = [min((rank, names.index(name)) for name, rank in c.ranks.items()) for c in candidates]
     keys = [0.0] * len(candidates)  # naive: each list's first, then each list's second, and so on
     if method == "rrf":
         keys = [sum(1 / (_RRF_CONSTANT + rank) for rank in c.ranks.values()) for c in candidates]
     elif method == "weighted":
-        keys = evidence
-    best = max(evidence, default=0)
+        keys = _evidence(query, candidates, names)
     order = sorted(range(len(candidates)), key=lambda place: (-keys[place], firsts[place]))
     for rank, place in enumerate(order, 1):
-        candidates[place].fused_rank, candidates[place].shortfall = rank, best - evidence[place]
+        candidates[place].fused_rank = rank
     return [candidates[place] for place in order]
 
 
 def _evidence(query: str, candidates: Sequence[Candidate], names: Sequence[str]) -> list[float]:
     """The weighted mean of the retrievers' scores, each scaled to 0..1."""
-    scaled, asked = {name: _scaled(candidates, name) for name in names}, language(query)
-    evidence = []
+    scaled, asked = {name: scaled_scores(candidates, name) for name in names}, language(query)
+    evidence, words = [], set(terms(query))
     for place, candidate in enumerate(candidates):
         weights = {name: _WEIGHTS.get(name, _OTHER_WEIGHT) for name in names}
         if "bm25" in weights and len(names) > 1 and language(candidate.passage.text) != asked:
-            weights["bm25"] = 0  # it is blind to a passage in another language, so its silence says nothing
+            # BM25 is blind to another language, except for shared names and codes, and only those give it a say.
+            text = candidate.passage.text.casefold()
+            weights["bm25"] *= fmean(term in text for term in words) if "bm25" in candidate.ranks and words else 0
         evidence.append(sum(weight * scaled[name][place] for name, weight in weights.items()) / sum(weights.values()))
     return evidence
 
 
-def _scaled(candidates: Sequence[Candidate], name: str) -> list[float]:
-    """0 for a candidate that this retriever did not return."""
+def scaled_scores(candidates: Sequence[Candidate], name: str) -> list[float]:
+    """From 0 to 1, and 0 for a candidate that this retriever did not return."""
     found = sorted((c for c in candidates if name in c.ranks), key=lambda c: c.ranks[name])
     scores = [candidate.first_scores.get(name, math.nan) for candidate in found]
     if not all(map(math.isfinite, scores)) or scores != sorted(scores, reverse=True):

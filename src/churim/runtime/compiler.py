@@ -30,7 +30,9 @@ def compile_model(files: ModelFiles, recipe: Recipe, tokenizer: Tokenizer, int8:
         graph = Int8Graph(weights, recipe, _observe(graph, [sample.feed(words) for sample in samples], folder))
     path = _save(graph.build(), folder)
     tolerates_haste = recipe.head == "rank" and _tolerates_haste(open_session(path), samples, words)
-    (folder / "traits.json").write_text(json.dumps({"tolerates_haste": tolerates_haste}))
+    (folder / "traits.json").write_text(
+        json.dumps({"tolerates_haste": tolerates_haste, "weights": files.content_hash()})
+    )
 
 
 def _observe(graph: Graph, feeds: Sequence[object], folder: Path) -> dict[str, list[Floats]]:

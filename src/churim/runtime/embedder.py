@@ -17,7 +17,7 @@ Vectors = NDArray[np.float32]
 
 class Embedder:
     def __init__(self, name: str) -> None:
-        files = find_model(name)
+        files = find_model(name, "modules.json")
         self.model = Model(files, embedding_recipe(files), "int8")
 
     def query(self, text: str) -> Vectors:

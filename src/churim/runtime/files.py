@@ -1,8 +1,8 @@
 """Finding a model's files, in a folder or on the hub."""
 
+import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,17 +27,20 @@ class ModelFiles:
         needed = [self.folder / "config.json", self.folder / "tokenizer.json", *self.weights]
         return [path.name for path in needed if not path.is_file()]
 
-    @cached_property
-    def identity(self) -> str:
-        """Names the weights by samples of their bytes, so that a copy on another machine is the same model."""
-        samples = []
+    @property
+    def stamp(self) -> list[object]:
+        """Changes whenever the weights may have, and costs no reading."""
+        return [
+            (path.resolve(), (own := path.stat()).st_size, own.st_mtime_ns, own.st_ctime_ns) for path in self.weights
+        ]
+
+    def content_hash(self) -> str:
+        """Names the weights themselves, so that a copy on another machine is the same model."""
+        hashes = []
         for path in self.weights:
-            size = path.stat().st_size
             with path.open("rb") as file:
-                for offset in [*range(0, size, size // 256 + 1), max(0, size - 256)]:
-                    file.seek(offset)
-                    samples.append(file.read(256).hex())
-        return digest(samples)
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digest(hashes)
 
     def json(self, name: str) -> Any:
         """The content of an optional JSON file; empty when the model does not have it."""
@@ -48,20 +51,23 @@ class ModelFiles:
             raise ModelError(f"{path} is damaged ({error}). Delete it and fetch the model again.") from error
 
 
-def find_model(name: str | Path) -> ModelFiles:
-    """A folder as it is; a hub model from the local cache when it is whole there, with no network call."""
+def find_model(name: str | Path, recipe: str = "config.json") -> ModelFiles:
+    """A folder as it is; a hub model from the local cache when it is whole there, with no network call.
+
+    Another library may have cached the weights without the `recipe` file that says how to use them.
+    """
     folder = Path(name).expanduser()
-    files = ModelFiles(str(name), folder) if folder.is_dir() else _from_hub(str(name))
+    files = ModelFiles(str(name), folder) if folder.is_dir() else _from_hub(str(name), recipe)
     if files.missing:
         raise ModelError(f"Model {name} lacks {' and '.join(files.missing)} (looked in {files.folder}).")
     return files
 
 
-def _from_hub(name: str) -> ModelFiles:
+def _from_hub(name: str, recipe: str) -> ModelFiles:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = try_to_load_from_cache(name, recipe)
         if isinstance(config, str) and not (cached := ModelFiles(name, Path(config).parent)).missing:
             return cached
         # The small files come first: once the weights are there, the recipe beside them is whole.

@@ -29,12 +29,13 @@ class Model:
 
             compile_model(files, recipe, self.tokenizer, precision == "int8", folder)
 
-        saved = [path.stat().st_mtime_ns for path in files.weights]
-        self.identity = digest(_COMPILER_VERSION, files.identity, recipe, precision)
-        folder = cached_build(digest(self.identity, saved), build)
+        folder = cached_build(digest(_COMPILER_VERSION, files.stamp, recipe, precision), build)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = open_session(folder / "graph.onnx")
-        self._tolerates_haste: bool = json.loads((folder / "traits.json").read_bytes())["tolerates_haste"]
+        traits = json.loads((folder / "traits.json").read_bytes())
+        self._tolerates_haste: bool = traits["tolerates_haste"]
+        self.weights_hash: str = traits["weights"]
+        self.identity = digest(_COMPILER_VERSION, self.weights_hash, recipe, precision)
 
     def word_vectors(self, ids: Ids) -> NDArray[np.float32]:
         return self._words[ids].astype(np.float32)
