@@ -20,8 +20,9 @@ READING_VERSION = 1  # raise it whenever the same pair would be read differently
 
 _LONGEST_INPUT = 512  # attention's cost is quadratic, and rerankers are trained on about this much
 _OVERLAP = 0.25
-# Both readings grow with the square root of the length: 42 and 140 tokens of 200, 60 and 200 of 400.
-_SKIM, _SKIM_PIECE, _LONGEST_SKIM = 3, 20, 128
+# Both readings grow with the square root of the length: 60 and 200 tokens of 400, 120 and 400 of 1,600.
+_SKIM, _SKIM_PIECE = 3, 20
+_SHORTEST_SKIM, _LONGEST_SKIM = 56, 128  # under three pieces, right answers start to look unpromising
 _STUDY, _STUDY_PIECE, _LONGEST_STUDY = 10, 48, 256
 _WORTH_SKIPPING = 0.3  # an excerpt must leave out this share of the pair, or all is read
 _QUERY_LENGTHS, _BARS = (4, 20), (0, 0.5)
@@ -64,7 +65,7 @@ class Reading:
     def start(self) -> Sequence[Task]:
         query = self._query
         self._tokens = query.model.tokenizer.encode(self._text)
-        size = min(round(_SKIM * math.sqrt(len(self._tokens))), _LONGEST_SKIM)
+        size = min(max(round(_SKIM * math.sqrt(len(self._tokens))), _SHORTEST_SKIM), _LONGEST_SKIM)
         if self._effort == "full" or not self._saves(size) or language(self._text) != query.language:
             return self._read(self._windows())
         excerpts = Excerpts(query.focus, self._text, self._tokens)
