@@ -148,6 +148,7 @@ def test_cutoffs_apply_after_reranking(reranker):
         (lambda r: r.rerank("q", ["a"], top_k=-1), "top_k"),
         (lambda r: r.rerank("q", ["a"], budget_ms=-1), "budget_ms"),
         (lambda r: r.rerank("q", ["a" * 5_000_001]), "5,000,000"),
+        (lambda r: r.rerank("q" * 20_001, ["a"]), "20,000"),
         (lambda r: r.predict([("a", "b", "c")]), "pairs"),
         (lambda r: Reranker(effort="most"), "effort"),
     ],

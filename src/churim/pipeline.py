@@ -88,7 +88,7 @@ class Pipeline:
         retrievers = self.retrievers
         if self.index and (snapshot := self.index.snapshot()):
             trace.index_version = snapshot.version
-            eligibility = eligibility.knowing(snapshot.versions)
+            eligibility = snapshot.informed(eligibility)
             retrievers = (*index_retrievers(self.index, snapshot, settings.retrieval), *retrievers)
         lists = {}
         for retriever in retrievers:

@@ -10,6 +10,7 @@ from churim.core.errors import InputError
 from churim.core.unicode import repair
 
 Span = tuple[int, int]
+MAX_QUERY_CHARACTERS = 20_000
 
 
 class Public(Enum):
@@ -106,6 +107,8 @@ def titled(title: str, text: str) -> str:
 def checked_query(query: str) -> str:
     if not isinstance(query, str):
         raise InputError(f"The query must be a string, not {type(query).__name__}.")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise InputError(f"The query has {len(query):,} characters; the most is {MAX_QUERY_CHARACTERS:,}.")
     return repair(query)
 
 

@@ -91,7 +91,7 @@ def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | N
     eligibility, stored = Eligibility.of(trace.groups, trace.as_of, trace.where), None
     if index:
         snapshot = index.existing()
-        eligibility = eligibility.knowing(snapshot.versions)
+        eligibility = snapshot.informed(eligibility)
         stored = snapshot.passages([*(label.id for label in labels), *(c.passage.id for c in trace.candidates)])
         if snapshot.version == trace.index_version:  # a log holds no text, but this index still does
             texts = {passage.key: passage for own in stored.values() for passage, _ in own}

@@ -3,12 +3,13 @@
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import astuple
 from threading import Event
 
 from churim.core.cache import cache_folder, digest
+from churim.core.errors import StoreError
 from churim.core.protocols import Scorer
 from churim.core.records import Document, Judgement
 
@@ -44,7 +45,7 @@ class RememberingScorer:
         return [self._known[key][0] for key in keys]
 
     def _recall(self, keys: list[str]) -> None:
-        with closing(self._connect()) as database:
+        with self._database() as database:
             select = "SELECT key, judgement, ms FROM scores WHERE key IN (SELECT value FROM json_each(?))"
             for key, stored, ms in database.execute(select, [json.dumps(keys)]):
                 fields = json.loads(stored)
@@ -54,10 +55,14 @@ class RememberingScorer:
     def _store(self, scored: dict[str, tuple[Judgement | None, float]]) -> None:
         self._known |= scored
         rows = [(key, json.dumps(j and astuple(j), default=float), ms) for key, (j, ms) in scored.items()]
-        with closing(self._connect()) as database, database:
+        with self._database() as database:
             database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", rows)
 
-    def _connect(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self._path, timeout=60)
-        database.execute("CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, judgement TEXT, ms REAL)")
-        return database
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, judgement TEXT, ms REAL)")
+                yield database
+        except sqlite3.Error as error:
+            raise StoreError(f"The score cache {self._path} cannot be used ({error}). It is safe to delete.") from error

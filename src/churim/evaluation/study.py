@@ -121,7 +121,7 @@ class Study:
         groups = asker.groups if question.groups is None else question.groups
         eligibility = Eligibility.of(groups, question.as_of or asker.as_of, asker.where)
         snapshot = self.index.snapshot() if self.index else None
-        return eligibility.knowing([*(snapshot.versions if snapshot else ()), *self.foreign(question)])
+        return (snapshot.informed(eligibility) if snapshot else eligibility).knowing(self.foreign(question))
 
     def foreign(self, question: Question) -> list[Passage]:
         """The run's candidates, with the text and access that the corpus holds for them."""

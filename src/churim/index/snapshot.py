@@ -1,7 +1,9 @@
 """Reading one version of the table. A search uses one snapshot throughout, so writers cannot race it."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import date
+from functools import cached_property, lru_cache
 from typing import Any
 
 from lancedb.query import MatchQuery
@@ -21,11 +23,20 @@ class Snapshot:
     def __init__(self, table: Any, layout: Layout) -> None:
         self._table, self.layout = table, layout
         self.version: int = table.version
+        self._series_on = lru_cache(maxsize=4)(self._derive_series)
 
     @cached_property
     def versions(self) -> list[Passage]:
         """The access fields of every document that belongs to a series."""
         return [to_passage(row) for row in self.rows("series IS NOT NULL AND number = 0", ACCESS_COLUMNS)]
+
+    def informed(self, eligibility: Eligibility) -> Eligibility:
+        """The same eligibility, knowing which version of each series is current here."""
+        return replace(eligibility, current=self._series_on(eligibility.as_of)[0])
+
+    def _derive_series(self, day: date) -> tuple[Mapping[str, date], list[str]]:
+        anyone = Eligibility(frozenset(), day).knowing(self.versions)
+        return anyone.current, [version.id for version in self.versions if anyone.superseded(version)]
 
     def rows(self, where: str, columns: list[str]) -> list[Row]:
         found: list[Row] = self._table.search().where(where).select(columns).limit(None).to_list()
@@ -55,8 +66,7 @@ class Snapshot:
         return self._best(search, eligibility, limit, "_distance")
 
     def _best(self, search: Any, eligibility: Eligibility, limit: int, measure: str) -> list[Passage]:
-        eligibility = eligibility.knowing(self.versions)
-        superseded = [version.id for version in self.versions if eligibility.superseded(version)]
+        _, superseded = self._series_on(eligibility.as_of)
         search = search.where(filters.eligible(eligibility, superseded), prefilter=True)
         rows = search.select([*PASSAGE_COLUMNS, measure]).limit(limit).to_list()
         passages = [to_passage(row, row[measure] if measure == "_score" else 1 - row[measure]) for row in rows]

@@ -7,7 +7,7 @@ import numpy as np
 from churim.core.trace import Candidate
 from churim.recall.fusion import scaled_scores
 from churim.text.language import PRODUCT_CODE, language
-from churim.text.terms import terms
+from churim.text.terms import content_words
 
 # A few words are shared by chance, and seeing past them is the reranker's job. Ten are not, and a question that long
 # is also unlike those that rerankers are trained on. So shared words weigh more as the question grows.
@@ -21,7 +21,7 @@ _LOGITS_PER_COSINE = 15  # unscaled, so that an embedder that hardly tells candi
 def advise(query: str, candidates: Sequence[Candidate]) -> None:
     """Sets each candidate's `shortfall`."""
     names = {name for candidate in candidates for name in candidate.ranks}
-    words = sum(bool(terms(word)) for word in query.split()) + _WORDS_PER_CODE * len(PRODUCT_CODE.findall(query))
+    words = content_words(query) + _WORDS_PER_CODE * len(PRODUCT_CODE.findall(query))
     behind = {name: 1 - np.array(scaled_scores(candidates, name)) for name in sorted(names)}
     if "bm25" in names and len(names) > 1:
         # BM25's silence about a passage in another language says nothing, so the other retrievers speak for it.

@@ -1,7 +1,6 @@
 """How much of one document the model reads. It depends on the query and that document alone."""
 
 import math
-import threading
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
@@ -15,6 +14,7 @@ from churim.runtime.cross_encoder import CrossEncoder
 from churim.runtime.scheduler import Task
 from churim.runtime.tokenizer import Ids, Tokens
 from churim.text.language import language
+from churim.text.terms import content_words
 
 READING_VERSION = 1  # raise it whenever the same pair would be read differently
 
@@ -25,7 +25,10 @@ _SKIM, _SKIM_PIECE = 3, 20
 _SHORTEST_SKIM, _LONGEST_SKIM = 56, 128  # under three pieces, right answers start to look unpromising
 _STUDY, _STUDY_PIECE, _LONGEST_STUDY = 10, 48, 256
 _WORTH_SKIPPING = 0.3  # an excerpt must leave out this share of the pair, or all is read
-_QUERY_LENGTHS, _BARS = (4, 20), (0, 0.5)
+# A skim is promising above a bar that lies this far from the model's logit for unrelated text to that for a quotation.
+# A long query points surely to the right sentences, and a long text is dear to read on in: together they raise the bar.
+_LOW_BAR, _HIGH_BAR = 0.2, 0.7
+_QUERY_WORDS, _TEXT_TOKENS = (5, 8), (150, 250)
 
 
 class Query:
@@ -34,24 +37,16 @@ class Query:
     def __init__(self, model: CrossEncoder, text: str) -> None:
         self.model, self.language = model, language(text)
         room = min(model.recipe.max_tokens, _LONGEST_INPUT) - model.tokenizer.pair_overhead
-        ids = model.tokenizer.encode(model.recipe.query_prompt + text[: 100 * room]).ids
+        ids = model.tokenizer.encode(model.recipe.query_prompt + text).ids
         self.ids, self.was_cut = ids[: room // 2], len(ids) > room // 2
         self.room = room - len(self.ids)
         self.focus = Focus(model, self.ids)
-        self._bar: float | None = None
-        self._lock = threading.Lock()
+        self._sureness = float(np.interp(content_words(text), _QUERY_WORDS, (0, 1)))
 
-    def promising(self, logit: float) -> bool:
-        """Logits differ between models and queries, so the bar is set on this query's own scale.
-
-        That runs from its logit against no text to its logit against itself. A longer query points more surely to
-        the right sentences, so a poor skim is believed sooner.
-        """
-        with self._lock:
-            if self._bar is None:
-                nothing, itself = (self.model.logit(self.ids, text) for text in (self.ids[:0], self.ids))
-                self._bar = nothing + (itself - nothing) * float(np.interp(len(self.ids), _QUERY_LENGTHS, _BARS))
-        return logit > self._bar
+    def promising(self, logit: float, text_tokens: int) -> bool:
+        share = _LOW_BAR + (_HIGH_BAR - _LOW_BAR) * self._sureness * float(np.interp(text_tokens, _TEXT_TOKENS, (0, 1)))
+        traits = self.model.traits
+        return logit > traits.unrelated + share * (traits.certain - traits.unrelated)
 
 
 class Reading:
@@ -72,7 +67,7 @@ class Reading:
         if not excerpts.has_evidence(_SKIM_PIECE):
             return self._read(self._windows())
         self._look(next(excerpts.choose(size, _SKIM_PIECE))[: query.room], hasty=True)
-        return [partial(self._study, excerpts)] if query.promising(self._looks[0][0]) else []
+        return [partial(self._study, excerpts)] if query.promising(self._looks[0][0], len(self._tokens)) else []
 
     def judgement(self) -> Judgement | None:
         """The best of what has been read so far (MaxP). A look at the whole text overrules any excerpt."""

@@ -9,6 +9,7 @@ from churim.runtime.files import find_model
 from churim.runtime.model import Model
 from churim.runtime.recipe import ranking_recipe
 from churim.runtime.tokenizer import Ids
+from churim.runtime.traits import to_logit
 
 
 class CrossEncoder(Model):
@@ -17,9 +18,7 @@ class CrossEncoder(Model):
         super().__init__(files, ranking_recipe(files), precision)
 
     def logit(self, query: Ids, text: Ids, hasty: bool = False) -> float:
-        """With two labels, the log-odds of the second."""
-        output = self.run(self.tokenizer.assemble(query, text), hasty)
-        return float(output[0] if len(output) == 1 else output[1] - output[0])
+        return to_logit(self.run(self.tokenizer.assemble(query, text), hasty))
 
     def predict(self, query: str, text: str) -> np.ndarray:
         """What sentence-transformers' `CrossEncoder.predict` gives: the pair cut longest first, then the activation."""

@@ -14,6 +14,7 @@ from churim.runtime.files import ModelFiles
 from churim.runtime.recipe import Recipe
 from churim.runtime.session import open_session
 from churim.runtime.tokenizer import Ids, Input, load_tokenizer
+from churim.runtime.traits import Traits
 
 _COMPILER_VERSION = 1  # raise it whenever the same weights would compile to other files
 
@@ -32,16 +33,16 @@ class Model:
         folder = cached_build(digest(_COMPILER_VERSION, files.stamp, recipe, precision), build)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = open_session(folder / "graph.onnx")
-        traits = json.loads((folder / "traits.json").read_bytes())
-        self._tolerates_haste: bool = traits["tolerates_haste"]
-        self.weights_hash: str = traits["weights"]
+        facts = json.loads((folder / "facts.json").read_bytes())
+        self.traits = Traits(**facts["traits"])
+        self.weights_hash: str = facts["weights"]
         self.identity = digest(_COMPILER_VERSION, self.weights_hash, recipe, precision)
 
     def word_vectors(self, ids: Ids) -> NDArray[np.float32]:
         return self._words[ids].astype(np.float32)
 
     def run(self, sequence: Input, hasty: bool = False) -> NDArray[np.float32]:
-        [output] = self._session.run(None, sequence.feed(self._words, hasty and self._tolerates_haste))
+        [output] = self._session.run(None, sequence.feed(self._words, hasty and self.traits.tolerates_haste))
         if not np.isfinite(output).all():
             raise ModelError(f"Model {self.files.name} returned a value that is not a number.")
         return np.asarray(output[0])

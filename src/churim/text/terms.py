@@ -45,6 +45,11 @@ def terms(text: str, analyzer: Analyzer = "bigram") -> list[str]:
     return found + _morphemes(text) if analyzer == "kiwi" else found
 
 
+def content_words(text: str) -> int:
+    """A measure of a question's length that is alike in Korean and English."""
+    return sum(bool(terms(word)) for word in text.split())
+
+
 def _syllable_terms(run: str) -> list[str]:
     bigrams = [first + second for first, second in pairwise(run)]
     return [run[0], *bigrams] if _PARTICLES.fullmatch(run, 1) else bigrams

@@ -1,0 +1,38 @@
+"""What is learnt about a reranker when it is compiled, so that reading needs no constant fitted by hand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churim.runtime.tokenizer import Ids, Input, Tokenizer
+
+_AGREEMENT = 0.95  # of the variance in the logits
+_QUOTED_TOKENS = 20
+
+
+def to_logit(output: NDArray[np.float32]) -> float:
+    """With two labels, the log-odds of the second."""
+    return float(output[0] if len(output) == 1 else output[1] - output[0])
+
+
+@dataclass(frozen=True)
+class Traits:
+    unrelated: float = 0  # the usual logit of a text that has nothing to do with the query
+    certain: float = 0  # and of one that holds the query word for word
+    tolerates_haste: bool = False  # whether logits hardly change when the text leaves one layer early
+
+    @classmethod
+    def measure(
+        cls, run: Callable[[Input, bool], NDArray[np.float32]], tokenizer: Tokenizer, samples: list[tuple[Ids, Ids]]
+    ) -> Self:
+        def logits(pairs: list[tuple[Ids, Ids]], hasty: bool = False) -> NDArray[np.float64]:
+            return np.array([to_logit(run(tokenizer.assemble(*pair), hasty)) for pair in pairs])
+
+        unrelated = [(samples[n - shift][0], text) for n, (_, text) in enumerate(samples) for shift in (1, 2)]
+        quoted = [(text[: min(_QUOTED_TOKENS, len(text) // 3)], text) for _, text in samples]
+        careful, hasty = (logits(samples + unrelated, haste) for haste in (False, True))
+        tolerant = np.var(careful - hasty) < (1 - _AGREEMENT) * np.var(careful)
+        return cls(float(np.median(careful[len(samples) :])), float(np.median(logits(quoted))), bool(tolerant))
