@@ -22,12 +22,13 @@ _LONGEST_INPUT = 512  # attention's cost is quadratic, and rerankers are trained
 _OVERLAP = 0.25
 # Both readings grow with the square root of the length: 60 and 200 tokens of 400, 120 and 400 of 1,600.
 _SKIM, _SKIM_PIECE = 3, 20
-_SHORTEST_SKIM, _LONGEST_SKIM = 56, 128  # under three pieces, right answers start to look unpromising
+_SHORTEST_SKIM, _LONGEST_SKIM = 56, 128
+_SKIM_WORDS = 42  # for a short query, which points only roughly: the opening and two more sentences, in any language
 _STUDY, _STUDY_PIECE, _LONGEST_STUDY = 10, 48, 256
 _WORTH_SKIPPING = 0.3  # an excerpt must leave out this share of the pair, or all is read
 # A skim is promising above a bar that lies this far from the model's logit for unrelated text to that for a quotation.
 # A long query points surely to the right sentences, and a long text is dear to read on in: together they raise the bar.
-_LOW_BAR, _HIGH_BAR = 0.2, 0.7
+_LOW_BAR, _HIGH_BAR = 0.18, 0.7
 _QUERY_WORDS, _TEXT_TOKENS = (5, 8), (150, 250)
 
 
@@ -41,10 +42,10 @@ class Query:
         self.ids, self.was_cut = ids[: room // 2], len(ids) > room // 2
         self.room = room - len(self.ids)
         self.focus = Focus(model, self.ids)
-        self._sureness = float(np.interp(content_words(text), _QUERY_WORDS, (0, 1)))
+        self.sureness = float(np.interp(content_words(text), _QUERY_WORDS, (0, 1)))
 
     def promising(self, logit: float, text_tokens: int) -> bool:
-        share = _LOW_BAR + (_HIGH_BAR - _LOW_BAR) * self._sureness * float(np.interp(text_tokens, _TEXT_TOKENS, (0, 1)))
+        share = _LOW_BAR + (_HIGH_BAR - _LOW_BAR) * self.sureness * float(np.interp(text_tokens, _TEXT_TOKENS, (0, 1)))
         traits = self.model.traits
         return logit > traits.unrelated + share * (traits.certain - traits.unrelated)
 
@@ -60,13 +61,15 @@ class Reading:
     def start(self) -> Sequence[Task]:
         query = self._query
         self._tokens = query.model.tokenizer.encode(self._text)
-        size = min(max(round(_SKIM * math.sqrt(len(self._tokens))), _SHORTEST_SKIM), _LONGEST_SKIM)
+        rough = _SKIM_WORDS * len(self._tokens) / (len(self._text.split()) or 1) * (1 - query.sureness)
+        size = round(min(max(_SKIM * math.sqrt(len(self._tokens)), _SHORTEST_SKIM, rough), _LONGEST_SKIM))
         if self._effort == "full" or not self._saves(size) or language(self._text) != query.language:
             return self._read(self._windows())
         excerpts = Excerpts(query.focus, self._text, self._tokens)
         if not excerpts.has_evidence(_SKIM_PIECE):
             return self._read(self._windows())
-        self._look(next(excerpts.choose(size, _SKIM_PIECE))[: query.room], hasty=True)
+        piece = max(_SKIM_PIECE, round(min(rough, size) / 3))
+        self._look(next(excerpts.choose(size, piece, lead=query.sureness < 1))[: query.room], hasty=True)
         return [partial(self._study, excerpts)] if query.promising(self._looks[0][0], len(self._tokens)) else []
 
     def judgement(self) -> Judgement | None:
