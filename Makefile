@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= 남은 연차를 내년으로 넘길 수 있나요?
 
-.PHONY: demo test lint
+.PHONY: demo test lint peers
 
 demo: .venv/.base
 	$(BIN)/churim search "$(QUESTION)" examples/manuals --top-k 3
@@ -14,6 +14,8 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+peers: .venv/.base .venv-peers/.ready
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

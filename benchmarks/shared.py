@@ -1,0 +1,45 @@
+"""What the benchmarks have in common."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from churim import Document, Index, Pipeline, sync
+from churim.documents.readers import read_json_lines
+from churim.evaluation import Question
+from churim.index.sync import cached_index
+
+L6 = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+class Collection:
+    """A BEIR folder, with the index that `churim eval` keeps for it."""
+
+    def __init__(self, folder: Path) -> None:
+        corpus = folder / "corpus.jsonl"
+        self.folder, self.name = folder, folder.name
+        self.documents = {document.id: document for document in read_json_lines("", corpus.read_text("utf-8"))}
+        self.index: Index = cached_index(corpus)
+        sync(self.index, corpus)
+
+    def candidates(self, question: Question, count: int, **first_stage: object) -> list[Document]:
+        """Whole documents, in the order of their best passages."""
+        trace = Pipeline(self.index, None, pool=max(100, 2 * count), **first_stage).search(question.text).trace
+        ids = dict.fromkeys(candidate.passage.id for candidate in trace.candidates)
+        return [self.documents[name] for name in list(ids)[:count]]
+
+
+def joined(document: Document) -> str:
+    return f"{document.title} {document.text}".strip()
+
+
+def report(name: str, figure: float, target: float, most: bool = False) -> bool:
+    met = figure <= target if most else figure >= target
+    print(f"{name}: {figure:.3f} (target {'at most' if most else 'at least'} {target}){'' if met else ' MISSED'}")
+    return met
+
+
+def timed(call: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
