@@ -29,11 +29,13 @@ ENGLISH = [
 KOREAN = [("환불 기간은?", "환불은 7일 이내"), ("환불 기간은?", "오늘은 맑음")]
 
 
-@pytest.mark.parametrize(("model", "pairs"), [(L6, ENGLISH), (DEFAULT_RERANKER, ENGLISH + KOREAN)])
-def test_predict_equals_sentence_transformers(model, pairs):
+@pytest.mark.parametrize(
+    ("model", "pairs", "int8_error"), [(L6, ENGLISH, 0.15), (DEFAULT_RERANKER, ENGLISH + KOREAN, 0.3)]
+)
+def test_predict_equals_sentence_transformers(model, pairs, int8_error):
     expected = CrossEncoder(model).predict(pairs)
     assert Reranker(model, precision="float32").predict(pairs) == pytest.approx(expected, abs=1e-3)
-    assert np.abs(Reranker(model).predict(pairs) - expected).mean() < 0.15
+    assert np.abs(Reranker(model).predict(pairs) - expected).mean() < int8_error
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from churim.text.terms import content_words
 _QUESTION_WORDS = (6, 10)
 _LOGITS_FOR_BM25 = (0.5, 18)
 _LOGITS_FOR_OTHERS = (3, 9)
-_WORDS_PER_CODE = 4  # nobody shares a product code by chance
+_WORDS_PER_CODE = 8  # nobody shares a product code by chance
 _LOGITS_PER_COSINE = 15  # unscaled, so that an embedder that hardly tells candidates apart hardly advises
 
 
