@@ -149,3 +149,7 @@ def test_a_product_code_counts_across_languages(manuals):
 def test_a_product_code_outweighs_a_slightly_higher_logit(index):
     index.add([Document(code, f"{code} 공유기 설명서") for code in ("XR-200", "XR-300")])
     assert Pipeline(index, Scripted({"XR-300": 2})).search("XR200").hits[0].id == "XR-200"
+
+
+def test_both_retrievers_together_beat_the_embedder_alone_in_another_language(manuals):
+    assert Pipeline(manuals, None).search("warranty").hits[0].id == "faq-warranty"

@@ -33,7 +33,8 @@ _CUTOFFS = (Cutoff(), Cutoff(gap=True), Cutoff(min_normalized=0.1), Cutoff(min_n
 _AS_GOOD = 0.005  # settings this close to the best nDCG count as equal, and the quickest wins
 _RECALL_TRADED = 0.02  # of the answers may leave the context for a shorter one
 _FEWEST_QUESTIONS = 10
-_MOST_FITTED = 200
+_ENOUGH_FITTED, _MOST_FITTED = 50, 200
+_FEW = "So few questions make these choices rough. Label a hundred before you rely on them."
 _SWEPT = ("rerank", "effort", "pool", "merge", "prior_weight")
 
 
@@ -132,7 +133,7 @@ def tune(
         "settings": settings.model_dump(mode="json"),
         "held_out": {"queries": len(held_out), **check, **bench.delivery(held_out, checked, settings)},
         "calibration": calibration,
-        "notes": study.notes,
+        "notes": [*study.notes, *[_FEW] * (len(fitting) < _ENOUGH_FITTED)],
     }
     return Tuning(settings, findings)
 

@@ -15,6 +15,7 @@ from churim.text.terms import terms
 _RRF_CONSTANT = 60
 # A small multilingual embedder is the weaker witness wherever BM25 can read the passage.
 _WEIGHTS, _OTHER_WEIGHT = {"bm25": 0.7, "dense": 0.3}, 0.5
+_BENEFIT_OF_DOUBT = 0.9  # not all of it: the word of two retrievers should beat that of one
 
 
 def collect(lists: Mapping[str, Sequence[Passage]], eligibility: Eligibility) -> list[Candidate]:
@@ -59,11 +60,14 @@ def _evidence(query: str, candidates: Sequence[Candidate], names: Sequence[str])
     evidence, words = [], set(terms(query))
     for place, candidate in enumerate(candidates):
         weights = {name: _WEIGHTS.get(name, _OTHER_WEIGHT) for name in names}
+        total = sum(weights.values())
         if "bm25" in weights and len(names) > 1 and language(candidate.passage.text) != asked:
             # BM25 is blind to another language, except for shared names and codes, and only those give it a say.
             text = candidate.passage.text.casefold()
-            weights["bm25"] *= fmean(term in text for term in words) if "bm25" in candidate.ranks and words else 0
-        evidence.append(sum(weight * scaled[name][place] for name, weight in weights.items()) / sum(weights.values()))
+            say = fmean(term in text for term in words) if "bm25" in candidate.ranks and words else 0
+            total -= weights["bm25"] * (1 - say) * _BENEFIT_OF_DOUBT
+            weights["bm25"] *= say
+        evidence.append(sum(weight * scaled[name][place] for name, weight in weights.items()) / total)
     return evidence
 
 
