@@ -1,11 +1,13 @@
 """What the benchmarks have in common."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from churim import Document, Index, Pipeline, sync
-from churim.documents.readers import read_json_lines
+from churim.documents.readers import read_file
 from churim.evaluation import Question
 from churim.index.sync import cached_index
 
@@ -18,7 +20,7 @@ class Collection:
     def __init__(self, folder: Path) -> None:
         corpus = folder / "corpus.jsonl"
         self.folder, self.name = folder, folder.name
-        self.documents = {document.id: document for document in read_json_lines("", corpus.read_text("utf-8"))}
+        self.documents = {document.id: document for document in read_file(corpus, "")}
         self.index: Index = cached_index(corpus)
         sync(self.index, corpus)
 
@@ -35,7 +37,10 @@ def joined(document: Document) -> str:
 
 def report(name: str, figure: float, target: float, most: bool = False) -> bool:
     met = figure <= target if most else figure >= target
-    print(f"{name}: {figure:.3f} (target {'at most' if most else 'at least'} {target}){'' if met else ' MISSED'}")
+    print(
+        f"{name}: {figure:.3f} (target {'at most' if most else 'at least'} {target}){'' if met else ' MISSED'}",
+        flush=True,
+    )
     return met
 
 
@@ -43,3 +48,14 @@ def timed(call: Callable[[], object]) -> float:
     started = time.perf_counter()
     call()
     return time.perf_counter() - started
+
+
+def whole_process(command: list[str]) -> tuple[float, float]:
+    """Seconds and peak megabytes. A small parent starts it, since a child inherits its parent's peak."""
+    measure = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "assert subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode in (0, 1);"
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", measure, *command]).split()
+    return float(seconds), float(megabytes)

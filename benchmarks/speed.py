@@ -17,7 +17,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from shared import L6, Collection, joined, report, timed
+from shared import L6, Collection, joined, report, timed, whole_process
 
 from churim import Reranker
 from churim.core.cache import cache_folder, digest
@@ -85,17 +85,6 @@ def rerank(data: Path, peer: Peer, queries: int) -> list[bool]:
         for who, target in zip(("default peer", "tuned peer"), like_for_like, strict=True):
             met.append(report(f"predict over the {who}", ms[who] / ms["predict"], target))
     return met
-
-
-def whole_process(command: list[str]) -> tuple[float, float]:
-    """Seconds and peak megabytes. A small parent starts it, since a child inherits its parent's peak."""
-    measure = (
-        "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    seconds, megabytes = subprocess.check_output([sys.executable, "-c", measure, *command]).split()
-    return float(seconds), float(megabytes)
 
 
 def process(data: Path, peer_python: str) -> list[bool]:

@@ -1,8 +1,10 @@
 import json
+import shutil
 import subprocess
 import sys
 import unicodedata
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import lancedb
@@ -203,7 +205,7 @@ def test_a_newer_format_or_other_options_are_refused(index, tmp_path):
     index.add([Document("a", "x")])
     with pytest.raises(ChurimError, match="analyzer=bigram"):
         Index(index.location, analyzer="kiwi")
-    newer = Layout("bigram", "UTC").schema().with_metadata({"churim": json.dumps({"format": 2, "novelty": 1})})
+    newer = Layout("bigram", "UTC").schema().with_metadata({"churim": json.dumps({"format": 3, "novelty": 1})})
     lancedb.connect(tmp_path / "newer").create_table("passages", schema=newer)
     with pytest.raises(ChurimError, match="Upgrade Churim"):
         Index(tmp_path / "newer")
@@ -235,3 +237,31 @@ def test_the_kiwi_option_stays_with_the_index(tmp_path):
 def test_bad_input_is_named(index, call, message):
     with pytest.raises(ChurimError, match=message):
         call(index)
+
+
+def test_an_index_of_format_1_opens_whole_and_takes_changes(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("formats") / "index-1.zip", tmp_path)
+    index = Index(tmp_path)
+    assert (index.info()["format"], index.info()["skipped"]) == (1, {"scan.pdf": "unsupported format"})
+    assert (find(index, "이월"), find(index, "이월", groups=["hr"])) == ([], ["leave.md"])
+    assert find(index, "refund", where={"team": "cs"}) == ["faq"]
+    index.add([Document("leave.md", "이월은 없다")])
+    assert (find(index, "이월"), find(index, "없다", groups=["hr"])) == ([], ["leave.md"])
+
+
+def test_purging_takes_deleted_text_off_the_disk(index):
+    def on_disk():
+        return any(b"xyzzyplugh" in file.read_bytes() for file in index.folder.rglob("*") if file.is_file())
+
+    index.add([Document("a", "xyzzyplugh"), *(Document(str(number), "kept") for number in range(30))])
+    index.delete(["a"])
+    assert on_disk()
+    index.purge()
+    assert (on_disk(), index.info()["documents"], len(find(index, "kept", 1))) == (False, 30, 1)
+
+
+def test_small_changes_leave_a_bounded_number_of_versions(index, monkeypatch):
+    monkeypatch.setattr(upkeep, "KEEP_OLD_VERSIONS", timedelta.resolution)
+    for number in range(30):
+        index.add([Document(str(number % 3), f"text {number}")])
+    assert len(lancedb.connect(index.location).open_table("passages").list_versions()) < 12

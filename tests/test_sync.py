@@ -1,11 +1,17 @@
 import json
+import random
+import subprocess
+import sys
+import time
 import unicodedata
 
 import pytest
 from conftest import ids
 
-from churim import ChurimError, Pipeline, sync
-from churim.index import sync as syncing
+from churim import ChurimError, Index, Pipeline, sync
+from churim.index import intake
+from churim.index.writer import Writer
+from churim.runtime.embedder import Embedder
 
 TEXT = "연차 휴가는 최대 열흘까지 다음 해로 이월할 수 있습니다."
 
@@ -34,6 +40,12 @@ def test_only_what_changed_is_written_and_what_left_is_removed(index, folder):
     assert (report.written, report.unchanged, report.removed, find(index)) == (1, 1, 1, ["c.txt"])
     version = index.info()["version"]
     assert (sync(index, folder).unchanged, index.info()["version"]) == (2, version)
+
+
+def test_short_utf8_with_accents_is_not_taken_for_cp949(index, folder):
+    (folder / "a.txt").write_text("규정 Leë Rônü-Laçlôgü")
+    sync(index, folder)
+    assert find(index, "규정") == ["a.txt"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp949"])
@@ -79,7 +91,7 @@ def test_a_broken_file_keeps_its_access_and_its_place_in_a_series(index, folder)
     )
     sync(index, folder)
     (folder / "new.jsonl").write_text('{"id": ')
-    assert "line 1" in sync(index, folder).skipped["new.jsonl"]
+    assert "line 1" in sync(index, folder).skipped["new.jsonl#1"]
     assert find(index, groups=["hr"]) == []
     (folder / "new.jsonl").write_text(lines({"id": "n", "text": "주차"}))
     sync(index, folder)
@@ -98,7 +110,7 @@ def test_every_file_is_searchable_or_named_on_every_run(index, folder):
         (folder / name).write_text(content)
     (folder / "f.txt").symlink_to(folder / "nowhere")
     for _ in range(2):
-        assert sorted(sync(index, folder).skipped) == ["b.pdf", "c.md", "d.txt", "e.jsonl", "f.txt"]
+        assert sorted(sync(index, folder).skipped) == ["b.pdf", "c.md", "d.txt", "e.jsonl#a.txt", "f.txt"]
     assert find(index) == ["a.txt"]
 
 
@@ -126,16 +138,107 @@ def test_a_missing_or_unmounted_folder_never_empties_the_index(index, folder):
 
 def test_an_interrupted_run_carries_on(index, folder, monkeypatch):
     (folder / "a.jsonl").write_text(lines(*({"text": f"{TEXT} {number}"} for number in range(4))))
-    monkeypatch.setattr(syncing, "_COMMIT_CHARACTERS", 1)
-    write = index.write
+    monkeypatch.setattr(intake, "_COMMIT_CHARACTERS", 1)
+    write = Writer.write
 
     def write_once(*arguments):
         write(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(index, "write", write_once)
+        patch.setattr(Writer, "write", write_once)
         sync(index, folder)
     assert len(find(index)) == 1
+    assert (sync(index, folder).written, len(find(index))) == (3, 4)
+
+
+def test_a_faulty_record_is_refused_alone_and_withdrawn(index, folder):
+    (folder / "a.csv").write_text(f"id,text,valid_until\nx,{TEXT} 1,\ny,{TEXT} 2,\nz,{TEXT} 3,\n")
     sync(index, folder)
-    assert len(find(index)) == 4
+    (folder / "a.csv").write_text(f"id,text,valid_until\nx,{TEXT} 1,\ny,{TEXT} 2,01/02/2099\n")
+    for _ in range(2):
+        skipped = sync(index, folder).skipped
+        assert (list(skipped), find(index)) == (["y"], ["x"])
+        assert "line 3" in skipped["y"] and "ambiguous" in skipped["y"]
+
+
+def test_an_id_that_a_file_repeats_is_believed_in_neither_place(index, folder):
+    (folder / "a.jsonl").write_text(lines({"id": "x", "text": TEXT}, {"id": "x", "text": TEXT, "allow": ["hr"]}))
+    assert "twice" in sync(index, folder).skipped["x"]
+    version = index.info()["version"]
+    assert (find(index), list(sync(index, folder).skipped), index.info()["version"]) == ([], ["x"], version)
+
+
+def test_a_record_moves_between_files_with_its_access(index, folder):
+    (folder / "b.jsonl").write_text(lines({"id": "x", "text": TEXT, "allow": ["hr"]}, {"id": "y", "text": "주차"}))
+    sync(index, folder)
+    (folder / "a.jsonl").write_text(lines({"id": "x", "text": TEXT}))
+    (folder / "b.jsonl").write_text(lines({"id": "y", "text": "주차"}))
+    assert (sync(index, folder).skipped, find(index), find(index, groups=["hr"])) == ({}, [], ["x"])
+
+
+def test_a_renamed_file_embeds_nothing(tmp_path, folder, monkeypatch):
+    (folder / "a.md").write_text(f"---\nseries: s\n---\n{TEXT}")
+    sync(index := Index(tmp_path / "index"), folder)
+    (folder / "a.md").rename(folder / "b.md")
+    monkeypatch.delattr(Embedder, "passages")
+    report = sync(index, folder)
+    assert (report.removed, report.skipped, find(index, "carry over leave")) == (1, {}, ["b.md"])
+
+
+def test_ignored_files_leave_and_stay_out(index, folder):
+    (folder / "Old").mkdir()
+    for name in ("a.txt", "Old/b.txt", "photo.JPG", "c.zip", "~$lock.docx", "Thumbs.db"):
+        (folder / name).write_text(f"{TEXT} {len(name)}")
+    assert list(sync(index, folder).skipped) == ["c.zip", "photo.JPG"]
+    (folder / ".churimignore").write_text("*.zip\n")
+    sync(index, folder, ignore=["*.jpg", "old/"])
+    assert (sync(index, folder).skipped, find(index)) == ({}, ["a.txt"])
+
+
+def test_files_that_look_like_versions_are_pointed_out(index, folder):
+    for name in ("규정_2024.txt", "규정_2026.md", "예산_2026.txt", "2025.txt", "2026.txt"):
+        (folder / name).write_text(TEXT)
+    assert sync(index, folder).unlinked == [["규정_2024.txt", "규정_2026.md"]]
+
+
+WRITER = """
+import resource, sys
+from churim import Index, sync
+from churim.index import intake
+intake._COMMIT_CHARACTERS = 4000
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[3]),) * 2)
+print(flush=True)
+sync(Index(sys.argv[1], embedder=None), sys.argv[2])
+"""
+
+
+def write_edition(folder, edition):
+    for number in range(12):
+        (folder / f"{number}.txt").write_text(f"Edition {edition} of this text. " * (60 + 70 * (edition % 2)))
+
+
+def editions(index):
+    """Of each document, which must be whole."""
+    found = Index(index.location).snapshot().passages(f"{number}.txt" for number in range(12))
+    texts = [" ".join(passage.text for passage, _ in own).split() for own in found.values()]
+    assert [words for words in texts if words != words[:5] * (60 + 70 * (int(words[1]) % 2))] == []
+    return [int(words[1]) for words in texts]
+
+
+def test_a_kill_or_a_full_disk_leaves_each_document_whole(index, folder):
+    write_edition(folder, 0)
+    sync(index, folder)
+    for edition, most_bytes in enumerate([-1, -1, -1, 2000], 1):
+        write_edition(folder, edition)
+        command = [sys.executable, "-c", WRITER, index.location, folder, str(most_bytes)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as writer:
+            writer.stdout.readline()
+            if most_bytes < 0:
+                time.sleep(random.Random(edition).uniform(0.05, 0.4))
+                writer.kill()
+            else:
+                assert b"StoreError" in writer.stderr.read()
+        assert len(editions(index)) == 12
+    sync(index, folder)
+    assert editions(index) == [4] * 12

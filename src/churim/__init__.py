@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from churim.core.records import Judgement as Judgement
     from churim.core.records import Passage as Passage
     from churim.core.settings import Settings as Settings
+    from churim.documents.rules import Rule as Rule
     from churim.index.store import Index as Index
     from churim.index.sync import sync as sync
     from churim.pipeline import Pipeline as Pipeline
@@ -33,6 +34,7 @@ _HOMES = {
     "Passage": "core.records",
     "Pipeline": "pipeline",
     "Reranker": "rerank.reranker",
+    "Rule": "documents.rules",
     "Settings": "core.settings",
     "sync": "index.sync",
 }

@@ -1,7 +1,7 @@
 """Options that several commands share, each declared once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import wraps
@@ -12,22 +12,26 @@ from typer import Option
 
 from churim.core.errors import InputError
 from churim.core.settings import Effort, Merge, Precision, Profile, Retrieval, Settings
-from churim.documents.tables import parse_day
+from churim.documents.cells import parse_day
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 IndexAt = Annotated[str, Option("--index", metavar="LOCATION", help="The index's folder.")]
 OptionalIndex = Annotated[str | None, Option("--index", metavar="LOCATION", help="The index's folder.")]
 Vectors = Annotated[bool, Option(" /--no-vectors", show_default=False, help="Index for BM25 alone, which is quick.")]
 Terms = Annotated[Literal["bigram", "kiwi"] | None, Option("--analyzer", help="kiwi adds morphemes to the bigrams.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=NAME", help="The column for a field, such as text=설명; repeatable."),
+]
 
 Command = Callable[..., Any]
 
 
-def _in(panel: str) -> Callable[..., Any]:
+def in_panel(panel: str) -> Callable[..., Any]:
     return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
 
 
-_model, _context, _pool, _asker = map(_in, ("Reranker", "What is delivered", "First stage", "Who asks"))
+_model, _context, _pool, _asker = map(in_panel, ("Reranker", "What is delivered", "First stage", "Who asks"))
 
 
 def model_settings(
@@ -78,12 +82,17 @@ def asker(
     where: Annotated[list[str] | None, _asker("A metadata filter; repeatable.", metavar="KEY=VALUE")] = None,
 ) -> Asker:
     filters: dict[str, list[str]] = {}
-    for condition in where or ():
-        key, equals, value = condition.partition("=")
-        if not equals or not key:
-            raise InputError(f"--where takes KEY=VALUE, not {condition!r}.")
-        filters.setdefault(key.strip(), []).append(value.strip())
+    for key, value in assignments(where, "--where"):
+        filters.setdefault(key, []).append(value)
     return Asker(group, parse_day(as_of, "--as-of"), filters)
+
+
+def assignments(given: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
+    for assignment in given or ():
+        key, equals, value = assignment.partition("=")
+        if not equals or not key:
+            raise InputError(f"{option} takes KEY=VALUE, not {assignment!r}.")
+        yield key.strip(), value.strip()
 
 
 def shared(**builders: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -10,10 +10,8 @@ from typer import Argument, Option
 from churim.cli import options
 from churim.cli.indexing import refresh
 from churim.cli.terminal import print_json, say
-from churim.core.errors import InputError
+from churim.core.errors import InputError, blaming
 from churim.core.settings import Settings
-from churim.documents.readers import read_candidates
-from churim.documents.tables import decode, read_text
 from churim.text.terms import Analyzer
 
 if TYPE_CHECKING:
@@ -52,16 +50,20 @@ def search(
 def rerank(
     query: str,
     settings: Settings,
-    file: Annotated[Path | None, Argument(help="One text a line, JSON Lines or a JSON list. Default: stdin.")] = None,
+    file: Annotated[Path | None, Argument(help="One text a line, JSON, a table or a document. Default: stdin.")] = None,
+    column: options.Columns = None,
     as_json: options.Json = False,
 ) -> None:
     """Order the candidates in a file or on standard input."""
     from churim.cli.views import show_hits
+    from churim.documents.candidates import read_candidates
     from churim.rerank.reranker import Reranker
 
     if file is None and sys.stdin.isatty():
         raise InputError("Name a file of candidates, or pipe them in.")
-    candidates = read_candidates(read_text(file) if file and str(file) != "-" else decode(sys.stdin.buffer.read()))
+    source = file if file and str(file) != "-" else sys.stdin.buffer.read()
+    with blaming(source if isinstance(source, Path) else "standard input"):
+        candidates = read_candidates(source, dict(options.assignments(column, "--column")))
     top_k = settings.top_k if "top_k" in settings.model_fields_set else None
     hits = Reranker(settings=settings).rerank(query, candidates, top_k)
     if as_json:

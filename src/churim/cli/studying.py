@@ -16,18 +16,20 @@ if TYPE_CHECKING:
     from churim.index.store import Index
 
 
-def _study(
+Fresh = Annotated[bool, Option("--fresh", help="Score again what earlier runs scored.")]
+
+
+def study_options(
     dataset: Annotated[Path, Argument(help="A BEIR folder, or a CSV, TSV or JSON Lines file of questions.")],
     index: options.OptionalIndex = None,
     folder: Annotated[Path | None, Option(help="A folder of documents, in place of an index.")] = None,
     run: Annotated[Path | None, Option(help="Another system's candidates: a TREC run or JSON Lines.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Use a seeded sample of this many questions.")] = None,
-    fresh: Annotated[bool, Option("--fresh", help="Score again what earlier runs scored.")] = False,
 ) -> dict[str, Any]:
-    return {"dataset": dataset, "index": _optional_source(folder, index), "run": run, "limit": limit, "fresh": fresh}
+    return {"dataset": dataset, "index": _optional_source(folder, index), "run": run, "limit": limit}
 
 
-@options.shared(study=_study, settings=options.search_settings, asker=options.asker)
+@options.shared(study=study_options, settings=options.search_settings, asker=options.asker)
 def evaluate(
     study: dict[str, Any],
     settings: Settings,
@@ -40,6 +42,7 @@ def evaluate(
     inject_positives: Annotated[
         bool, Option("--inject-positives", help="Measure the reranker's upper bound, with the answers in the pool.")
     ] = False,
+    fresh: Fresh = False,
     as_json: options.Json = False,
 ) -> None:
     """Measure retrieval before and after reranking, and name the stage that lost each answer."""
@@ -48,10 +51,9 @@ def evaluate(
     from churim.report import tables
 
     _check_writable(report, export, write_run)
+    choices: dict[str, Any] = {"split": split, "inject_positives": inject_positives, "fresh": fresh}
     with progress_bars() as advance:
-        result = evaluation.evaluate(
-            **study, **vars(asker), settings=settings, split=split, inject_positives=inject_positives, progress=advance
-        )
+        result = evaluation.evaluate(**study, **vars(asker), **choices, settings=settings, progress=advance)
     if report:
         result.write_report(report, show_restricted)
     if export:
@@ -98,7 +100,7 @@ def explain(
     (print_json if as_json else show_explanation)(explanation.to_dict())
 
 
-@options.shared(study=_study, settings=options.model_settings, asker=options.asker)
+@options.shared(study=study_options, settings=options.model_settings, asker=options.asker)
 def tune(
     study: dict[str, Any],
     settings: Settings,
@@ -109,6 +111,7 @@ def tune(
     effort: Annotated[Effort | None, Option(help="Try this effort alone, which is quicker.")] = None,
     save: Annotated[Path | None, Option(help="Write the recommended settings here, for --settings.")] = None,
     report: Annotated[Path | None, Option(help="Write the plots as a self-contained HTML page.")] = None,
+    fresh: Fresh = False,
     as_json: options.Json = False,
 ) -> None:
     """Find the best settings for a latency budget, and calibrate the scores."""
@@ -118,7 +121,7 @@ def tune(
 
     _check_writable(save, report)
     choices: dict[str, Any] = {"pools": pool, "efforts": effort and [effort]}
-    choices |= {"latency_ms": latency_ms, "min_precision": min_precision}
+    choices |= {"latency_ms": latency_ms, "min_precision": min_precision, "fresh": fresh}
     with progress_bars() as advance:
         given = {name: value for name, value in choices.items() if value is not None}
         result = evaluation.tune(**study, **vars(asker), **given, settings=settings, progress=advance)

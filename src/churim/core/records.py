@@ -11,6 +11,7 @@ from churim.core.unicode import repair
 
 Span = tuple[int, int]
 MAX_QUERY_CHARACTERS = 20_000
+UNREAD_PAGES = "#pages"  # follows a file's id, to name those of its pages that need OCR
 
 
 class Public(Enum):

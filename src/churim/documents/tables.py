@@ -1,138 +1,165 @@
-"""Files of records (JSON Lines, CSV, TSV) as people and spreadsheets save them."""
+"""Records out of JSON and delimited text, as people and spreadsheets save them."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from datetime import date
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
-
-from charset_normalizer import from_bytes
 
 from churim.core.errors import InputError
 from churim.core.unicode import canonical
+from churim.documents.limits import MAX_PARSED, MAX_TEXT, too_large
 
 Names = Mapping[str, Collection[str]]  # a field, and the spellings that mean it
-Row = tuple[int, dict[str, Any]]  # a line number, and that line's cells
+Grid = Iterable[tuple[int, list[str] | InputError]]  # line numbers, each with its cells or why it has none
+Records = Iterator[tuple[int, Any]]  # line numbers, each with its value or an InputError
+IsHeader = Callable[[list[str]], bool]
 
-_DATE = re.compile(
-    r"(\d{4})\s*[-./년]\s*(\d{1,2})\s*[-./월]\s*(\d{1,2})\s*[.일]?(?:[T ]00:00(?::00)?)?|(\d{4})(\d\d)(\d\d)"
-)
 _HEADER_WITHIN = 20
+_SEPARATORS = "\t,;|"
 
-csv.field_size_limit(2**31 - 1)
-
-
-def decode(data: bytes) -> str:
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp949"], threshold=1, preemptive_behaviour=False).best()
-    if best is None or "\0" in (text := str(best)):
-        raise InputError("it is not text in UTF-8, UTF-16 or CP949")
-    return text.removeprefix("\ufeff")
-
-
-def read_text(path: Path) -> str:
-    try:
-        return decode(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+csv.field_size_limit(MAX_TEXT)
 
 
 def looks_like_json(text: str) -> bool:
     return bool(re.match(r'\s*(?:\{\s*["}]|\[\s*["{\]])', text))
 
 
-def json_lines(text: str) -> Iterator[tuple[int, Any]]:
-    """Each line's value with its number. One JSON list counts as an item a line."""
-    if text.lstrip().startswith("["):
-        try:
-            yield from enumerate(json.loads(text), 1)
-            return
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"it begins like a JSON list, but is not one ({error})") from error
-    # Not splitlines(): a JSON string may hold U+2028.
-    for number, line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
-        if line.strip():
-            try:
-                yield number, json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"line {number} is not JSON ({getattr(error, 'msg', error)})") from error
+def split_lines(text: str) -> list[str]:
+    """With their endings. Not splitlines(): a cell or JSON string may hold U+2028."""
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
-def rows(text: str, names: Names, required: Collection[str]) -> list[Row]:
-    """The records of a JSON Lines or delimited file, with known columns under their field's name."""
-    if not looks_like_json(text):
-        return _delimited(text, names, required)
-    found = []
-    for number, value in json_lines(text):
-        record = rename(value, names) if isinstance(value, dict) else {}
-        if missing := [name for name in required if name not in record]:
-            raise InputError(f"line {number} has no {_spellings(missing, names)}")
-        found.append((number, record))
-    return found
+def json_records(lines: Iterable[str]) -> Records:
+    """JSON Lines as they are read; or one list, one object, or one object around a list."""
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    head = list(islice(numbered, 2))
+    opening = head[0][1].strip() if head else ""
+    if opening.startswith("[") or opening == "{":
+        values = enumerate(_unwrapped(_whole_json(line for _, line in chain(head, numbered))), 1)
+    elif len(head) == 1:
+        values = enumerate(_unwrapped(_json_line(opening)), head[0][0])
+    else:
+        yield from ((number, _json_line(line)) for number, line in chain(head, numbered))
+        return
+    yield from values
+
+
+def sound(records: Records) -> Records:
+    """For files that are of no use in part."""
+    for number, value in records:
+        if isinstance(value, InputError):
+            raise InputError(f"line {number}: {value}")
+        yield number, value
+
+
+def delimited(lines: Iterable[str], is_header: IsHeader) -> Grid:
+    """Split at the separator under which an early row is a header, else at the one that most rows agree on."""
+    lines = iter(lines)
+    head = list(islice(lines, 5 * _HEADER_WITHIN))
+
+    def fitness(separator: str) -> tuple[int, int]:
+        rows = [cells for _, cells in _split(head, separator) if isinstance(cells, list)]
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        header = next((cells for cells in rows[:_HEADER_WITHIN] if is_header(cells)), [])
+        return len(header), max(widths.values(), default=0)
+
+    return _split(chain(head, lines), max(_SEPARATORS, key=fitness))
+
+
+def under_header(grid: Grid, is_header: IsHeader) -> tuple[list[str] | None, Grid]:
+    """The header, which a title may stand above, and the rows below it. Without one, all the rows."""
+    rows, passed = iter(grid), []
+    for number, cells in islice(rows, _HEADER_WITHIN):
+        if isinstance(cells, list) and is_header(cells):
+            return cells, (row for row in rows if row[1] != cells)  # joined exports repeat it
+        passed.append((number, cells))
+    return None, chain(passed, rows)
+
+
+def keyed(columns: list[str], grid: Grid) -> Records:
+    for number, cells in grid:
+        if isinstance(cells, InputError):
+            yield number, cells
+        elif "".join(cells[len(columns) :]).strip():
+            yield number, InputError("it has more cells than the header; quote any cell that holds the separator")
+        else:
+            padded = zip(columns, cells + [""] * len(columns), strict=False)
+            yield number, {name: cell.strip() for name, cell in padded if name}
 
 
 def rename(record: Mapping[Any, Any], names: Names) -> dict[str, Any]:
-    return dict(zip(_fields(list(map(str, record)), names), record.values(), strict=True))
+    return dict(zip(fields(list(map(str, record)), names), record.values(), strict=True))
 
 
-def parse_day(value: object, what: str) -> date | None:
-    if value is None or not (text := canonical(str(value)).strip()):
-        return None
-    try:
-        if match := _DATE.fullmatch(text):
-            return date(*(int(part) for part in match.groups() if part))
-    except ValueError:
-        pass
-    raise InputError(f"{what} {text!r} is not a date with its year first, such as 2026-03-01")
-
-
-def parse_list(value: object, separators: str = ",;|\n") -> list[str]:
-    """A JSON list, or a cell that holds one or several items."""
-    if isinstance(value, str) and re.fullmatch(r"\s*\[.*\]\s*", value, re.DOTALL):
-        value = [item.strip().strip("'\"") for item in value.strip()[1:-1].split(",")]
-    items = value if isinstance(value, list) else [] if value is None else re.split(f"[{separators}]", str(value))
-    return [text for item in items if item is not None and (text := str(item).strip())]
-
-
-def _delimited(text: str, names: Names, required: Collection[str]) -> list[Row]:
-    # The header is the first row that, under some separator, names the required columns; a title may stand above it.
-    for separator in "\t,;|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            header = _fields(cells, names)
-            if set(required) <= set(header):
-                body = [(reader.line_num, row) for row in reader if "".join(row).strip() and row != cells]
-                return [(number, _record(number, header, row)) for number, row in body]
-            if reader.line_num > _HEADER_WITHIN:
-                break
-    raise InputError(f"no header row names the columns {_spellings(required, names)}")
-
-
-def _record(number: int, header: list[str], cells: list[str]) -> dict[str, Any]:
-    if "".join(cells[len(header) :]).strip():
-        raise InputError(f"line {number} has more cells than the header; quote any cell that holds the separator")
-    if len(cells) < len(header) and "\n" in cells[-1]:
-        raise InputError(f"a quotation mark before line {number} is never closed")
-    return {name: cell.strip() for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}
-
-
-def _fields(columns: list[str], names: Names) -> list[str]:
+def fields(columns: list[str], names: Names) -> list[str]:
     """Where several columns could mean one field, its own name wins, and then the spellings in their order."""
-    header = [column.strip() for column in columns]
-    plain = [re.sub(r"[\s_-]", "", canonical(column)).casefold() for column in columns]
+    header, plain = [column.strip() for column in columns], list(map(plain_name, columns))
     for name, spellings in names.items():
         spelling = next((own for own in (name.replace("_", ""), *spellings) if own in plain), None)
-        places = [place for place, own in enumerate(plain) if own == spelling]
-        if len(places) > 1:
-            raise InputError(f"two fields mean {name}")
-        for place in places:
-            header[place] = name
+        if spelling:
+            if plain.count(spelling) > 1:
+                raise InputError(f"two fields mean {name}")
+            header[plain.index(spelling)] = name
     return header
 
 
-def _spellings(fields: Collection[str], names: Names) -> str:
-    return " and ".join(f"{name} (or {', '.join(list(names[name])[:3])})" for name in fields)
+def names_any(cells: list[str], names: Names, field: str) -> bool:
+    return not {field.replace("_", ""), *names[field]}.isdisjoint(plain_name(cell[:64]) for cell in cells)
+
+
+@lru_cache(maxsize=4096)
+def plain_name(column: str) -> str:
+    return re.sub(r"[\s_-]", "", canonical(column)).casefold()
+
+
+def spelled(missing: Iterable[str], names: Names) -> str:
+    return " and ".join(f"{name} (or {', '.join(list(names[name])[:3])})" for name in missing)
+
+
+def _split(lines: Iterable[str], separator: str) -> Grid:
+    """Strictly, as a quotation mark that is never closed would swallow the following rows, whoever may see them."""
+    latest = ""
+    reader = csv.reader((latest := line for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        number = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if reader.line_num > number or latest.count('"') % 2:
+                yield number, InputError("a quotation mark is never closed")
+                continue
+            quote = None if separator == "\t" else '"'  # typed as "Hello" she said
+            cells = next(csv.reader([latest], delimiter=separator, skipinitialspace=True, quotechar=quote))
+        if "".join(cells).strip():
+            yield number, cells
+
+
+def _json_line(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError) as error:
+        return InputError(f"it is not JSON ({getattr(error, 'msg', 'nested too deeply')})")
+
+
+def _whole_json(lines: Iterable[str]) -> Any:
+    text, size = [], 0
+    for line in lines:
+        text.append(line)
+        if (size := size + len(line)) > MAX_PARSED:
+            raise too_large("its one JSON value", MAX_PARSED)
+    if isinstance(value := _json_line("".join(text)), InputError):
+        raise value
+    return value
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    """Exports often wrap their records, as in {"documents": [...]}."""
+    if isinstance(value, dict) and len(value) == 1 and isinstance(inner := next(iter(value.values())), list):
+        return inner
+    return value if isinstance(value, list) else [value]

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from churim.core.eligibility import Eligibility
-from churim.core.records import Passage
+from churim.core.records import UNREAD_PAGES, Passage
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Label, Question, squeezed
+from churim.text.language import VERSION_MARK
 from churim.text.terms import terms
 
 Stored = Mapping[str, Sequence[tuple[Passage, str | None]]]  # a document's passages, each with its problem
@@ -40,7 +41,6 @@ CAUSES = {
     "forbidden": ("forbidden_in_pool", "Apply access rules before retrieval."),
 }
 _VERSION_OVERLAP = 0.5
-_VERSION_MARK = re.compile(r"(?<![a-z\d])(?:19|20)\d\d(?:[-.]?\d\d){0,2}(?!\d)|(?<![a-z])v\d+(?:\.\d+)*")
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,8 @@ def _not_retrieved(
         if not any(map(label.found_in, passages)):
             if label.quote and not label.page and squeezed(label.quote) in squeezed("".join(p.text for p in passages)):
                 return Diagnosis("split_across_passages", f"The quotation runs over two passages of {name}.")
+            if unread := stored.get(label.id + UNREAD_PAGES):
+                return Diagnosis("no_text", f"{name} is indexed only in part: {unread[0][1]}.")
             return Diagnosis("not_in_index", f"{name} is indexed, but without the labelled page or quotation.")
     if passages and (refusal := eligibility.refusal(passages[0])):
         return Diagnosis("filtered", f"{name} was removed before retrieval: {refusal.replace('_', ' ')}.")
@@ -146,14 +148,14 @@ def _older_version(other: Passage, answer: Passage) -> bool:
         return False
     for names in ((other.id, answer.id), (other.title, answer.title)):
         first, second = (canonical(name).casefold() for name in names)
-        stem = _VERSION_MARK.sub("", first)
-        if stem == _VERSION_MARK.sub("", second) and re.search(r"[^\W\d_]", stem) and _marks(first) < _marks(second):
+        stem = VERSION_MARK.sub("", first)
+        if stem == VERSION_MARK.sub("", second) and re.search(r"[^\W\d_]", stem) and _marks(first) < _marks(second):
             return True
     return False
 
 
 def _marks(name: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,4}", " ".join(_VERSION_MARK.findall(name)))]
+    return [int(number) for number in re.findall(r"\d{1,4}", " ".join(VERSION_MARK.findall(name)))]
 
 
 def _narrow(label: Label) -> bool:

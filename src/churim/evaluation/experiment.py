@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, cast
 from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
 from churim.core.records import Passage
+from churim.core.settings import Settings
 from churim.core.trace import Candidate, Trace
 from churim.evaluation.diagnosis import Diagnosis, diagnose
 from churim.evaluation.labels import Label, Question
+from churim.evaluation.leakage import leakage_notes
 from churim.evaluation.memory import RememberingScorer
 from churim.evaluation.metrics import collapse, grades, measure
 from churim.evaluation.results import Evaluation, Explanation, Outcome
@@ -40,20 +42,8 @@ def evaluate(
     if inject_positives and (base is None or study.stored is None):
         raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")
     scorer = RememberingScorer(base, settings.budget_ms, fresh) if base else None
-    outcomes = []
-    for done, question in enumerate(questions, 1):
-        pipeline, eligibility = study.pipeline(question, scorer), study.eligibility(question)
-        trace = pipeline.gather(question.text, eligibility, settings)
-        pipeline.pool(trace, settings)
-        if inject_positives:
-            _inject(trace, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
-        pipeline.rerank(trace, settings)
-        if scorer and trace.pool:
-            trace.stages["rerank"].ms += scorer.saved_ms
-        pipeline.deliver(trace, settings)
-        outcomes.append(_judge(study, question, trace, eligibility))
-        study.progress("Evaluating", done, len(questions))
-    notes = list(study.notes)
+    outcomes = run_questions(study, questions, scorer, settings, inject_positives=inject_positives)
+    notes = study.notes + (leakage_notes(base.name, questions) if base else [])
     if scorer and scorer.reused:
         notes.append(f"{scorer.reused} scores and their times come from an earlier run. --fresh measures again.")
     name = scorer.name if scorer else None
@@ -68,6 +58,30 @@ def evaluate(
         inject_positives,
         study.stored is not None,
     )
+
+
+def run_questions(
+    study: Study,
+    questions: Sequence[Question],
+    scorer: RememberingScorer | None,
+    settings: Settings,
+    task: str = "Evaluating",
+    inject_positives: bool = False,
+) -> list[Outcome]:
+    outcomes = []
+    for done, question in enumerate(questions, 1):
+        pipeline, eligibility = study.pipeline(question, scorer), study.eligibility(question)
+        trace = pipeline.gather(question.text, eligibility, settings)
+        pipeline.pool(trace, settings)
+        if inject_positives:
+            _inject(trace, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
+        pipeline.rerank(trace, settings)
+        if scorer and trace.pool:
+            trace.stages["rerank"].ms += scorer.saved_ms
+        pipeline.deliver(trace, settings)
+        outcomes.append(_judge(study, question, trace, eligibility))
+        study.progress(task, done, len(questions))
+    return outcomes
 
 
 def explain(

@@ -1,24 +1,25 @@
 """Labelled questions, from a BEIR folder or from a team's own table."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from churim.core.errors import InputError
+from churim.core.errors import InputError, blaming
 from churim.core.records import Passage
 from churim.core.unicode import canonical
-from churim.documents.tables import parse_day, parse_list, read_text, rows
+from churim.documents.cells import parse_day, parse_list
+from churim.documents.sheets import read_rows
 
 QUERY_IDS = ("queryid", "qid", "questionid")
+QUESTION_NAMES = ("query", "질문", "text", "questions", "질의")
 _QUESTION_COLUMNS = {
     "id": (*QUERY_IDS, "번호"),
-    "question": ("query", "질문", "text", "questions", "질의"),
+    "question": QUESTION_NAMES,
     "answer_ids": ("answerid", "docid", "docids", "documentid", "정답문서", "정답", "expected", "answers", "answer"),
-    "grade": ("relevance",),
+    "grade": ("relevance", "label"),
     "page": ("pages", "쪽", "페이지"),
     "quote": ("quotation", "인용문"),
     "tags": ("tag", "태그"),
@@ -97,15 +98,6 @@ def has_split(dataset: Path, split: str) -> bool:
     return (dataset / "qrels" / f"{split}.tsv").is_file()
 
 
-@contextmanager
-def blaming(path: Path, line: int | None = None) -> Iterator[None]:
-    """Names the place in any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}{f', line {line}' if line else ''}: {error}.") from error
-
-
 def whole_number(value: object, what: str) -> int | None:
     if value is None or not (text := str(value).strip()):
         return None
@@ -114,10 +106,16 @@ def whole_number(value: object, what: str) -> int | None:
     return int(match[1])
 
 
+def yes_or_no(value: object, what: str) -> bool | None:
+    text = "" if value is None else canonical(str(value)).strip().casefold().removesuffix(".0")
+    if text and text not in _TRUTH:
+        raise InputError(f"{what} must be yes or no (1 or 0), not {value!r}")
+    return _TRUTH.get(text)
+
+
 def _records(path: Path, columns: dict[str, Any], *required: str) -> list[tuple[int, dict[str, Any]]]:
-    text = read_text(path)
     with blaming(path):
-        return rows(text, columns, required)
+        return read_rows(path, columns, required)
 
 
 def _beir(folder: Path, split: str) -> list[Question]:
@@ -164,8 +162,6 @@ def _question(row: dict[str, Any]) -> Question:
 
     if not cell("question"):
         raise InputError("the question is empty")
-    if cell("correct") and cell("correct").casefold() not in _TRUTH:
-        raise InputError(f"correct must be yes or no, not {cell('correct')!r}")
     grade = whole_number(row.get("grade"), "grade")
     pages = [whole_number(page, "page") for page in parse_list(row.get("page"))] or [None]
     labels = [
@@ -181,5 +177,5 @@ def _question(row: dict[str, Any]) -> Question:
         groups=tuple(parse_list(row["groups"])) if cell("groups") else None,
         as_of=parse_day(row.get("date"), "date"),
         cited=tuple(canonical(parse_list(row["cited"], _ID_SEPARATORS))) if cell("cited") else None,
-        correct=_TRUTH.get(cell("correct").casefold()),
+        correct=yes_or_no(row.get("correct"), "correct"),
     )

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from churim.core.errors import InputError
+from churim.core.errors import InputError, blaming
 from churim.core.records import Passage
 from churim.core.unicode import canonical
-from churim.documents.readers import from_record
-from churim.documents.tables import json_lines, looks_like_json, read_text, rename
-from churim.evaluation.labels import QUERY_IDS, blaming, whole_number
+from churim.documents.decoding import read_text
+from churim.documents.records import from_record
+from churim.documents.tables import json_records, looks_like_json, rename, sound, split_lines
+from churim.evaluation.labels import QUERY_IDS, whole_number
 
 Run = dict[str, list[Passage]]  # by question id or text; a passage's text is empty where the run gives none
 
@@ -71,7 +72,7 @@ def _trec(text: str) -> Run:
 def _json(text: str) -> Run:
     """A line is one question with its candidates in order, or one candidate with its rank or score."""
     placed: dict[str, list[tuple[float, Passage]]] = {}
-    for number, value in json_lines(text):
+    for number, value in sound(json_records(split_lines(text))):
         fields = rename(value, _LINE_FIELDS) if isinstance(value, dict) else {}
         listed = fields.pop("candidates", None)
         names = [fields.pop("query_id", None), None if listed is None else fields.get("id"), fields.pop("query", None)]

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from churim.core.eligibility import Eligibility
-from churim.core.errors import InputError
+from churim.core.errors import InputError, blaming
 from churim.core.protocols import Retriever, Scorer
 from churim.core.records import Passage
 from churim.core.settings import Settings
 from churim.core.unicode import canonical
-from churim.documents.readers import read_json_lines
-from churim.documents.tables import read_text
+from churim.documents.datasets import all_sound
+from churim.documents.readers import read_file
 from churim.evaluation.diagnosis import Stored
-from churim.evaluation.labels import Question, blaming, load_questions
+from churim.evaluation.labels import Question, load_questions
 from churim.evaluation.runs import Run, read_run
 from churim.pipeline import Pipeline
 from churim.rerank.reranker import Reranker
@@ -45,7 +45,7 @@ class Study:
         dataset: str | Path | Sequence[Question],
         index: "Index | None" = None,
         *,
-        run: str | Path | None = None,
+        run: str | Path | Run | None = None,
         reranker: Scorer | Literal["default"] | None = "default",
         retrievers: Sequence[Retriever] = (),
         settings: Settings | None = None,
@@ -60,7 +60,7 @@ class Study:
         self._given = () if isinstance(dataset, str | Path) else dataset
         self._corpus = self.path / "corpus.jsonl" if self.path and self.path.is_dir() else None
         self.index, self._retrievers = index, retrievers
-        self._run = read_run(Path(run)) if run else None
+        self._run = read_run(Path(run)) if isinstance(run, str | Path) else run
         self._asker = Eligibility.of(groups, as_of or (index.today() if index else date.today()), where)
         self.progress: Progress = progress or (lambda *_: None)
         self.settings = (settings or Settings.load()).but(**changes)
@@ -146,10 +146,9 @@ class Study:
 
     def _look_up(self, ids: set[str]) -> Stored | None:
         if self._corpus and not self.index and (self._run or self._retrievers):
-            text = read_text(self._corpus)
             with blaming(self._corpus):
-                documents = {canonical(document.id): document for document in read_json_lines("corpus.jsonl", text)}
-            return {name: [(Passage(**vars(documents[name])), None)] for name in ids if name in documents}
+                documents = all_sound(read_file(self._corpus, self._corpus.name))
+                return {name: [(Passage(**vars(own)), None)] for own in documents if (name := canonical(own.id)) in ids}
         if self._corpus and not self.index:
             from churim.index.sync import cached_index, sync
 
@@ -157,6 +156,8 @@ class Study:
             report = sync(self.index, self._corpus, progress=lambda done, of: self.progress("Indexing", done, of))
             if problem := report.skipped.get(self._corpus.name):
                 raise InputError(f"{self._corpus}: {problem}.")
+            for name, problem in list(report.skipped.items())[:1]:
+                self._note(f"{len(report.skipped)} records of the corpus were skipped, such as {name!r}: {problem}.")
         if self.index:
             return self.index.existing().passages(ids)
         if not self._run and not self._retrievers:

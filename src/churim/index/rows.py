@@ -9,7 +9,8 @@ from churim.core.errors import InputError
 from churim.core.records import PUBLIC, Document, Public, titled
 from churim.core.unicode import canonical, repair
 from churim.documents.passages import split_pages
-from churim.index.schema import Row
+from churim.index.policy import Policy
+from churim.index.schema import POLICY, Row
 from churim.text.terms import Analyzer, terms
 
 EMPTY = "no text"
@@ -39,12 +40,9 @@ def embedded_text(row: Row) -> str:
     return titled(row["title"], row["text"])
 
 
-def to_rows(entry: Entry, stored: Row | None, analyzer: Analyzer) -> list[Row]:
-    """Without vectors. `stored` is the document's earlier copy, whose access stands unless the entry names its own."""
+def to_rows(entry: Entry, analyzer: Analyzer) -> list[Row]:
+    """Without vectors and access."""
     document = entry.document
-    allow = document.allow
-    if allow is None:
-        allow = PUBLIC if stored is None or stored["public"] else stored["allow"]
     try:
         metadata = repair(json.dumps(dict(document.metadata), ensure_ascii=False, default=_plain))
     except (TypeError, ValueError) as error:
@@ -55,11 +53,6 @@ def to_rows(entry: Entry, stored: Row | None, analyzer: Analyzer) -> list[Row]:
         "title": title,
         "metadata": metadata,
         "facets": facets(json.loads(metadata)),
-        "public": allow is PUBLIC,
-        "allow": [] if isinstance(allow, Public) else canonical(list(allow)),
-        "valid_from": document.valid_from,
-        "valid_until": document.valid_until,
-        "series": canonical(document.series) or None,
         "source": entry.source,
         "file": entry.file,
         "fingerprint": entry.fingerprint,
@@ -69,10 +62,25 @@ def to_rows(entry: Entry, stored: Row | None, analyzer: Analyzer) -> list[Row]:
     for number, (start, end, page) in enumerate(split_pages(text) or [(0, 0, None)]):
         row = shared | {"key": f"{number}:{entry.id}", "number": number, "start": start, "end": end}
         row["text"], row["page"] = text[start:end], page
-        row["text_hash"] = digest(embedded_text(row))
+        row["text_hash"] = None if entry.absence else digest(embedded_text(row))
         row["terms"] = " ".join(terms(embedded_text(row), analyzer))
         rows.append(row)
     return rows
+
+
+def access_columns(entry: Entry, stored: Row | None) -> Row:
+    """The earlier copy's groups stand unless the entry names its own, and its dates too if it is only withdrawn."""
+    document = entry.document
+    if (allow := document.allow) is None:
+        allow = PUBLIC if stored is None or stored["public"] else stored["allow"]
+    dates = {name: canonical(getattr(document, name)) or None for name in ("valid_from", "valid_until", "series")}
+    if entry.problem and stored and not document.series:
+        dates = {name: stored[name] for name in dates}
+    return {"public": allow is PUBLIC, "allow": [] if isinstance(allow, Public) else canonical(list(allow)), **dates}
+
+
+def policy_row(policy: Policy) -> Row:
+    return {"key": f"{POLICY}:{policy.source}", "number": POLICY, "problem": "policy", "metadata": policy.to_json()}
 
 
 def _plain(value: object) -> object:

@@ -1,4 +1,4 @@
-"""The stored format: one row a passage, and one for each empty or skipped file."""
+"""The stored format: one row a passage, one for each empty or skipped file, and one for a folder's policy."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -11,7 +11,8 @@ from churim.core.records import PUBLIC, Passage
 from churim.documents.passages import SPLITTER_VERSION
 from churim.text.terms import ANALYZER_VERSION, Analyzer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is the same without policy rows
+POLICY = -1  # the `number` of the row that holds a folder's policy
 Row = dict[str, Any]
 
 _COLUMNS = [
@@ -77,7 +78,7 @@ def to_passage(row: Row, score: float | None = None) -> Passage:
         id=row["id"],
         text=row.get("text", ""),
         title=row.get("title", ""),
-        metadata=json.loads(row.get("metadata", "{}")),
+        metadata=json.loads(row.get("metadata", "{}"), parse_constant=lambda _: None),
         allow=PUBLIC if row["public"] else row["allow"],
         valid_from=row["valid_from"],
         valid_until=row["valid_until"],

@@ -1,6 +1,6 @@
 """Reading one version of the table. A search uses one snapshot throughout, so writers cannot race it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, lru_cache
@@ -9,10 +9,11 @@ from typing import Any
 from lancedb.query import MatchQuery
 
 from churim.core.eligibility import Eligibility
-from churim.core.records import Passage
+from churim.core.records import UNREAD_PAGES, Passage
 from churim.core.unicode import canonical
 from churim.index import filters
-from churim.index.schema import ACCESS_COLUMNS, PASSAGE_COLUMNS, Layout, Row, to_passage
+from churim.index.policy import Policy
+from churim.index.schema import ACCESS_COLUMNS, PASSAGE_COLUMNS, POLICY, Layout, Row, to_passage
 from churim.runtime.embedder import Vectors
 
 _PARTITIONS_SEARCHED = 32
@@ -30,6 +31,16 @@ class Snapshot:
         """The access fields of every document that belongs to a series."""
         return [to_passage(row) for row in self.rows("series IS NOT NULL AND number = 0", ACCESS_COLUMNS)]
 
+    @cached_property
+    def is_ready(self) -> bool:
+        """A run that was killed while it created the table leaves it without the term index, and empty."""
+        return any(index.columns == ["terms"] for index in self._table.list_indices())
+
+    @cached_property
+    def policies(self) -> Mapping[str, Policy]:
+        rows = self.rows(f"problem = 'policy' AND number = {POLICY}", ["metadata"])
+        return {policy.source: policy for policy in (Policy.from_json(row["metadata"]) for row in rows)}
+
     def informed(self, eligibility: Eligibility) -> Eligibility:
         """The same eligibility, knowing which version of each series is current here."""
         return replace(eligibility, current=self._series_on(eligibility.as_of)[0])
@@ -42,19 +53,44 @@ class Snapshot:
         found: list[Row] = self._table.search().where(where).select(columns).limit(None).to_list()
         return found
 
+    def problems(self, where: str = "true") -> dict[str, str]:
+        rows = self.rows(f"problem IS NOT NULL AND number = 0 AND {where}", ["id", "problem"])
+        return dict(sorted((row["id"], row["problem"]) for row in rows))
+
+    def stream(self, where: str, columns: list[str]) -> Iterator[Row]:
+        for batch in self._table.search().where(where).select(columns).limit(None).to_batches():
+            yield from batch.to_pylist()
+
+    def fingerprints(self, where: str) -> dict[str, dict[str, int]]:
+        """For each file, how many of its documents carry each fingerprint."""
+        columns, found = ["file", "fingerprint"], dict[str, dict[str, int]]()
+        table = self._table.search().where(f"number = 0 AND {where}").select(columns).limit(None).to_arrow()
+        for row in table.group_by(columns).aggregate([([], "count_all")]).to_pylist():
+            found.setdefault(row["file"], {})[row["fingerprint"]] = row["count_all"]
+        return found
+
+    def vectors(self, text_hashes: Iterable[str]) -> dict[str, Vectors]:
+        search = self._table.search().where(filters.among("text_hash", text_hashes))
+        return {
+            text_hash: vector.values.to_numpy()
+            for batch in search.select(["text_hash", "vector"]).limit(None).to_batches()
+            for text_hash, vector in dict(zip(batch["text_hash"].to_pylist(), batch["vector"], strict=True)).items()
+        }
+
     def count(self, where: str) -> int:
         return int(self._table.count_rows(where))
 
     def passages(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """These documents' passages whoever may see them, each with its problem. For the index's holder only."""
         found: dict[str, list[tuple[Passage, str | None]]] = {}
-        rows = self.rows(filters.among("id", map(canonical, ids)), [*PASSAGE_COLUMNS, "problem"])
+        names = [canonical(name) + ending for name in ids for ending in ("", UNREAD_PAGES)]
+        rows = self.rows(filters.among("id", names), [*PASSAGE_COLUMNS, "problem"])
         for row in sorted(rows, key=lambda row: row["number"]):
             found.setdefault(row["id"], []).append((to_passage(row), row["problem"]))
         return found
 
     def match(self, terms: list[str], eligibility: Eligibility, limit: int) -> list[Passage]:
-        if not terms:
+        if not terms or not self.is_ready:
             return []
         search = self._table.search(MatchQuery(" ".join(terms), "terms"), query_type="fts")
         return self._best(search, eligibility, limit, "_score")

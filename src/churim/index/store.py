@@ -1,36 +1,34 @@
 """The index: documents in, snapshots out."""
 
+import json
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 import lancedb
-import numpy as np
-import pyarrow as pa
-from filelock import FileLock
 from tzlocal import get_localzone_name
 
 from churim.core.errors import ChurimError, ChurimWarning, InputError, StoreError
 from churim.core.records import Document
 from churim.core.settings import DEFAULT_EMBEDDER
 from churim.core.unicode import canonical
+from churim.documents.rules import governed
 from churim.index import filters, upkeep
-from churim.index.rows import Entry, embedded_text, to_rows
-from churim.index.schema import ACCESS_COLUMNS, Layout, Row
+from churim.index.locks import Lease, local_turn
+from churim.index.policy import id_access
+from churim.index.rows import Entry
+from churim.index.schema import Layout
 from churim.index.snapshot import Snapshot
+from churim.index.writer import Progress, Writer
 from churim.runtime.embedder import Embedder
 from churim.text.terms import Analyzer
 
 _TABLE = "passages"
-_EMBED_BATCH = 64
-
-Progress = Callable[[int, int], None]  # done, and in all
 
 
 class Index:
@@ -68,43 +66,41 @@ class Index:
         documents = list(documents) if isinstance(documents, Iterable) else [documents]
         if wrong := [document for document in documents if not isinstance(document, Document)]:
             raise InputError(f"Index.add takes Document objects, not {type(wrong[0]).__name__}.")
-        self.write([Entry(document) for document in documents], progress=progress)
+        with self.storage():
+            writer = self.writer()
+            policies = self.existing().policies.values()
+            writer.write([Entry(governed(own, id_access(policies, canonical(own.id)))) for own in documents], progress)
+            writer.maintain()
 
     def delete(self, ids: Iterable[str]) -> int:
         """Returns how many of the documents were there."""
         ids = [canonical(str(name)) for name in ([ids] if isinstance(ids, str) else ids)]
-        snapshot = self.snapshot()
-        found = snapshot.count(f"number = 0 AND {filters.among('id', ids)}") if snapshot else 0
-        if found:
-            self.write([], remove=ids)
+        with self.storage():
+            snapshot = self.snapshot()
+            if found := snapshot.count(f"number = 0 AND {filters.among('id', ids)}") if snapshot else 0:
+                (writer := self.writer()).remove(ids)
+                writer.maintain()
         return found
 
-    def write(self, entries: Sequence[Entry], remove: Iterable[str] = (), progress: Progress | None = None) -> None:
-        """Stores the entries and removes the other ids, in one commit."""
-        if repeated := [name for name, count in Counter(entry.id for entry in entries).items() if count > 1]:
-            raise InputError(f"The id {repeated[0]!r} is given to more than one document.")
-        leaving = {entry.id for entry in entries} | set(remove)
-        touched = filters.among("id", leaving)
-        with self._storage(), self._writer_lock():
-            snapshot = self.snapshot() or self._create()
-            layout = snapshot.layout
-            stored = {row["id"]: row for row in snapshot.rows(f"number = 0 AND {touched}", ACCESS_COLUMNS)}
-            refuse_ties([v for v in snapshot.versions if v.id not in leaving], [entry.document for entry in entries])
-            rows = [row for entry in entries for row in to_rows(entry, stored.get(entry.id), layout.analyzer)]
-            if layout.embedder and rows:
-                self._embed(rows, snapshot.rows(touched, ["text_hash", "vector"]) if stored else [], progress)
-            if rows:
-                merge = self._table.merge_insert("key").when_matched_update_all().when_not_matched_insert_all()
-                merge.when_not_matched_by_source_delete(touched).execute(pa.Table.from_pylist(rows, layout.schema()))
-            elif stored:
-                self._table.delete(touched)
-            upkeep.maintain(self._table, bool(layout.embedder))
+    def purge(self) -> None:
+        """Takes deleted and replaced text off the disk now. A search that is running at that moment may fail."""
+        self.existing()
+        with self.storage():
+            self.writer().purge()
+
+    def writer(self) -> Writer:
+        """Creates the index if there is none. Use it within `storage`."""
+        turn = partial(local_turn, self.folder) if self.folder else self._lease.turn
+        if not (snapshot := self.snapshot()) or not snapshot.is_ready:
+            with turn():
+                self._create()
+        return Writer(self._table, self.existing, turn, lambda: self.embedder)
 
     def snapshot(self) -> Snapshot | None:
         """The latest version, or `None` before anything was added."""
         if self._table is None and self.folder and not self.folder.exists():
             return None
-        with self._storage():
+        with self.storage():
             if self._table is None:
                 if _TABLE not in self._database.list_tables().tables:
                     return None
@@ -134,7 +130,11 @@ class Index:
             "public": snapshot.count(f"{searchable} AND public"),
             "restricted": snapshot.count(f"{searchable} AND NOT public"),
             "passages": snapshot.count("problem IS NULL"),
-            "skipped": {row["id"]: row["problem"] for row in snapshot.rows("problem IS NOT NULL", ["id", "problem"])},
+            "skipped": snapshot.problems(),
+            "folders": {
+                source: json.loads(own.to_json()) | {"listed": len(own.listed)}
+                for source, own in snapshot.policies.items()
+            },
             "version": snapshot.version,
             **{name: getattr(snapshot.layout, name) for name in ("embedder", "analyzer", "timezone", "format")},
         }
@@ -158,18 +158,21 @@ class Index:
         # By default a reader never notices other writers, and would go on serving a withdrawn document.
         return lancedb.connect(self.location, read_consistency_interval=timedelta(0))
 
-    def _create(self) -> Snapshot:
-        vectors: tuple[Any, ...] = ()
-        if self._wanted_embedder:
-            model = self.embedder.model
-            vectors = model.files.name, model.weights_hash, model.recipe.width
-        layout = Layout(self._wanted_analyzer or "bigram", self._wanted_timezone or _local_zone(), *vectors)
-        table = self._database.create_table(_TABLE, schema=layout.schema(), exist_ok=True)
-        table.set_unenforced_primary_key("key")  # without it, concurrent merges duplicate new rows
-        upkeep.create_term_index(table)
-        snapshot = self.snapshot()
-        assert snapshot
-        return snapshot
+    @cached_property
+    def _lease(self) -> Lease:
+        return Lease(self._database)
+
+    def _create(self) -> None:
+        if not self.snapshot():
+            vectors: tuple[Any, ...] = ()
+            if self._wanted_embedder:
+                model = self.embedder.model
+                vectors = model.files.name, model.weights_hash, model.recipe.width
+            layout = Layout(self._wanted_analyzer or "bigram", self._wanted_timezone or _local_zone(), *vectors)
+            # Without the primary key, concurrent merges would duplicate new rows.
+            self._database.create_table(_TABLE, schema=layout.schema()).set_unenforced_primary_key("key")
+        if not self.existing().is_ready:
+            upkeep.create_term_index(self._table)
 
     def _agreed(self, layout: Layout) -> Layout:
         wanted = {"analyzer": self._wanted_analyzer, "timezone": self._wanted_timezone}
@@ -184,41 +187,15 @@ class Index:
             )
         return layout
 
-    def _embed(self, rows: list[Row], earlier: list[Row], progress: Progress | None) -> None:
-        vectors = {row["text_hash"]: np.array(row["vector"], np.float32) for row in earlier}
-        new = list({row["text_hash"]: row for row in rows if row["text_hash"] not in vectors}.values())
-        for start in range(0, len(new), _EMBED_BATCH):
-            batch = new[start : start + _EMBED_BATCH]
-            embedded = self.embedder.passages([embedded_text(row) for row in batch])
-            vectors.update(zip((row["text_hash"] for row in batch), embedded, strict=True))
-            if progress:
-                progress(start + len(batch), len(new))
-        for row in rows:
-            row["vector"] = vectors[row["text_hash"]]
-
-    def _writer_lock(self) -> AbstractContextManager[object]:
-        """Writers take turns, since each decides from the stored copies what access to keep."""
-        return FileLock(self.folder / "write.lock") if self.folder else nullcontext()
-
     @contextmanager
-    def _storage(self) -> Iterator[None]:
+    def storage(self) -> Iterator[None]:
+        """Turns a failure of the disk or the object store into a `StoreError`."""
         try:
             yield
         except ChurimError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
             raise StoreError(f"The index at {self.location} cannot be used: {error}") from error
-
-
-def refuse_ties(staying: Sequence[Document], arriving: Sequence[Document]) -> None:
-    holders = {(version.series, version.valid_from): version.id for version in staying}
-    for document in arriving:
-        place = canonical(document.series), document.valid_from
-        if document.series and holders.setdefault(place, document.id) != document.id:
-            raise InputError(
-                f"{document.id!r} and {holders[place]!r} are versions of {document.series!r} with the same "
-                f"valid_from ({document.valid_from or 'none'}). Give one of them a later date."
-            )
 
 
 def _local_zone() -> str:

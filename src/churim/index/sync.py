@@ -1,143 +1,147 @@
 """Bringing an index in step with a folder."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from filelock import FileLock
 
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import InputError
-from churim.core.records import Document
-from churim.core.unicode import canonical, repair
-from churim.documents.folder import SourceFile, list_files
-from churim.index.rows import EMPTY, Entry
-from churim.index.schema import ACCESS_COLUMNS, Row, to_passage
-from churim.index.store import Index, Progress, refuse_ties
+from churim.core.records import UNREAD_PAGES
+from churim.core.unicode import repair
+from churim.documents.folder import SourceFile, ignoring, list_files
+from churim.documents.records import check_columns
+from churim.documents.rules import Rule, lineage, read_rules
+from churim.index import filters
+from churim.index.intake import Intake, Job
+from churim.index.policy import Policy
+from churim.index.snapshot import Snapshot
+from churim.index.store import Index
+from churim.index.writer import Progress
+from churim.text.language import VERSION_MARK
 from churim.text.terms import Analyzer
-
-_COMMIT_CHARACTERS = 2_000_000  # a few minutes of embedding: the most that an interruption can cost
 
 
 @dataclass
 class SyncReport:
+    """`skipped` gives a reason for each id. `unlinked` groups files that look like versions but share no series."""
+
     written: int = 0
     unchanged: int = 0
     removed: int = 0
     skipped: dict[str, str] = field(default_factory=dict)
+    unlinked: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def sync(index: Index, path: str | Path, prefix: str = "", progress: Progress | None = None) -> SyncReport:
-    """Indexes what is new or changed under `path`, and removes what has gone from it."""
+def sync(
+    index: Index,
+    path: str | Path,
+    prefix: str = "",
+    progress: Progress | None = None,
+    *,
+    rules: Iterable[Rule] = (),
+    manifest: str | Path | None = None,
+    ignore: Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+    forget: bool = False,
+) -> SyncReport:
+    """Indexes what is new or changed under `path`, and removes what has gone from it.
+
+    The keyword arguments join those that the index remembers for this folder, unless it is told to `forget` them.
+    """
     root = Path(path).expanduser()
     if not root.exists():
         raise InputError(f"{path} does not exist.")
     root = root.parent.resolve() / root.name if root.is_file() else root.resolve()
-    source = repair(str(root.parent if root.is_file() else root))
-    if not (files := list(list_files(root, prefix, index.folder))):
-        # An unmounted share looks like an empty folder.
-        raise InputError(f"{path} holds no files, so the index was left as it is.")
-    snapshot = index.snapshot()
-    rows = (
-        snapshot.rows("number = 0", [*ACCESS_COLUMNS, "source", "file", "fingerprint", "problem"]) if snapshot else []
-    )
-    stored: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        if row["source"] == source and (root.is_dir() or row["file"] == files[0].name):
-            stored[row["file"]].append(row)
-
-    report, changed = SyncReport(), []
-    for file in files:
-        if _unchanged(file, stored[file.name]):
-            report.unchanged += len(stored.pop(file.name))
-        else:
-            changed.append(file)
-    open_ids = {row["id"] for own in stored.values() for row in own}
-    holders = {row["id"]: row for row in rows if row["id"] not in open_ids}
-    entries = _read(changed, source, holders, stored)
-    report.skipped = {
-        str(entry.file) if entry.problem else entry.id: why for entry in entries if (why := entry.absence)
-    }
-    gone = open_ids - {entry.id for entry in entries}
-    known = {(row["id"], row["fingerprint"], row["problem"]) for row in rows if row["problem"]}
-    entries = [entry for entry in entries if (entry.id, entry.fingerprint, entry.absence) not in known]
-    report.written, report.removed = sum(not entry.absence for entry in entries), len(gone)
-    if entries or gone:
-        _commit(index, entries, gone, progress)
+    folder, report = root.parent if root.is_file() else root, SyncReport()
+    rules = [replace(rule, path=root.name) if root.is_file() and not rule.path else rule for rule in rules]
+    given = Policy(repair(str(folder)), prefix, rules, str(Path(manifest).resolve()) if manifest else None)
+    given = replace(given, ignore=[ignore] if isinstance(ignore, str) else list(ignore), columns=dict(columns or {}))
+    check_columns(given.columns)
+    # Two runs take turns, or the slower might put back what the quicker had withdrawn.
+    with index.storage(), FileLock(index.folder / "sync.lock") if index.folder else nullcontext():
+        policies = dict(snapshot.policies) if (snapshot := index.snapshot()) else {}
+        known = policies.get(given.source, Policy(given.source, prefix))
+        policy = _with_manifest(given if forget else _joined(known, given), report, must_exist=bool(manifest))
+        ignored = ignoring(folder, policy.ignore)
+        if not (files := list_files(root, ignored, [Path(own) for own in (index.folder, policy.manifest) if own])):
+            # An unmounted share looks like an empty folder.
+            raise InputError(f"{path} holds no files, so the index was left as it is.")
+        _check_rules(given.rules, files, folder)
+        if policy.to_json() != known.to_json():
+            index.writer().remember(policy)  # first, so that it also binds a run that carries on after a kill
+        policies[policy.source] = policy
+        own_rows = filters.among("source", [policy.source])
+        if root.is_file():
+            own_rows += f" AND {filters.among('file', [prefix + files[0].name])}"
+        _update(index, own_rows, [Job.of(file, policy, policies.values()) for file in files], policy, report, progress)
+        for name, problem in index.existing().problems(own_rows).items():
+            if not (name.endswith(UNREAD_PAGES) and ignored(name.removeprefix(prefix))):
+                report.skipped[name] = problem
+        report.unlinked = _unlinked([prefix + file.name for file in files], index.existing())
     return report
-
-
-def _unchanged(file: SourceFile, rows: list[Row]) -> bool:
-    """Skipped files are always tried again, since the cause may have passed."""
-    fingerprint = _fingerprint(file, len(rows))
-    return any(not row["problem"] for row in rows) and all(row["fingerprint"] == fingerprint for row in rows)
-
-
-def _fingerprint(file: SourceFile, documents: int) -> str:
-    # The count shows when a run stopped halfway through a file of many documents.
-    return f"{file.fingerprint}:{documents}"
-
-
-def _read(files: list[SourceFile], source: str, holders: dict[str, Row], stored: dict[str, list[Row]]) -> list[Entry]:
-    owners = {name: row["file"] for name, row in holders.items() if row["source"] == source}
-    versions: list[Document] = [to_passage(row) for row in holders.values() if row["series"]]
-    entries: list[Entry] = []
-    for file in files:
-        problem = None
-        try:
-            documents = _documents(file, owners)
-            if any(document.series for document in documents):
-                refuse_ties(versions, documents)
-        except InputError as error:
-            # The stored copies lose their text but keep their access and dates, so nothing older comes back.
-            problem = repair(str(error)).rstrip(".")
-            documents = [to_passage(row) for row in stored[file.name]] or [Document(file.name, "")]
-            documents = [document for document in documents if document.id not in owners]
-            documents = documents or [Document(f"{file.name}#{len(entries)}", "")]
-        versions += [document for document in documents if document.series]
-        for document in documents:
-            entries.append(Entry(document, source, file.name, _fingerprint(file, len(documents)), problem))
-            owners[name := entries[-1].id] = file.name
-            if name in holders:
-                origin = holders[name]["source"] or "a direct add"
-                raise InputError(f"The id {name!r} is already in the index, from {origin}. Use --prefix to keep both.")
-    return entries
-
-
-def _documents(file: SourceFile, owners: dict[str, str]) -> list[Document]:
-    documents = file.read()
-    for name, count in Counter(canonical(document.id) for document in documents).items():
-        if count > 1 or name in owners:
-            raise InputError(f"the id {name!r} is used twice, also in {owners.get(name, 'this file')}")
-    if not documents:
-        raise InputError(EMPTY)
-    return documents
-
-
-def _commit(index: Index, entries: list[Entry], gone: set[str], progress: Progress | None) -> None:
-    total, done = sum(len(entry.document.text) for entry in entries), 0
-    for batch, size in _batches(entries):
-
-        def advance(embedded: int, of: int, done: int = done, size: int = size) -> None:
-            if progress:
-                progress(done + size * embedded // of, total)
-
-        index.write(batch, gone, advance)
-        gone, done = set(), done + size
-
-
-def _batches(entries: list[Entry]) -> Iterator[tuple[list[Entry], int]]:
-    batch: list[Entry] = []
-    size = 0
-    for entry in entries:
-        if size >= _COMMIT_CHARACTERS:
-            yield batch, size
-            batch, size = [], 0
-        batch.append(entry)
-        size += len(entry.document.text)
-    yield batch, size
 
 
 def cached_index(path: str | Path, vectors: bool = True, analyzer: Analyzer | None = None) -> Index:
     """The index that the user's cache keeps for a folder or file."""
     place = cache_folder("indexes") / digest(Path(path).expanduser().resolve(), vectors, analyzer or "bigram")
     return Index(place, embedder="default" if vectors else None, analyzer=analyzer)
+
+
+def _update(
+    index: Index, own_rows: str, jobs: list[Job], policy: Policy, report: SyncReport, progress: Progress | None
+) -> None:
+    writer = index.writer()
+    stored = index.existing().fingerprints(own_rows)
+    changed = [job for job in jobs if not job.is_done(stored.get(job.file_id, {}))]
+    open_files = set(stored) - ({job.file_id for job in jobs} - {job.file_id for job in changed})
+    if changed or open_files:
+        intake = Intake(writer, policy, changed, open_files, progress)
+        report.written, report.removed = intake.run()
+    writer.maintain()  # also after a run that was killed before it
+    report.unchanged = index.existing().count(f"number = 0 AND problem IS NULL AND {own_rows}") - report.written
+
+
+def _joined(known: Policy, given: Policy) -> Policy:
+    return replace(
+        known,
+        prefix=given.prefix,
+        rules=list({rule.path.casefold(): rule for rule in [*known.rules, *given.rules]}.values()),
+        manifest=given.manifest or known.manifest,
+        ignore=[pattern for pattern in known.ignore if pattern not in given.ignore] + list(given.ignore),
+        columns={**known.columns, **given.columns},
+    )
+
+
+def _with_manifest(policy: Policy, report: SyncReport, must_exist: bool) -> Policy:
+    if not policy.manifest:
+        return policy
+    if must_exist or Path(policy.manifest).exists():
+        return replace(policy, listed=read_rules(policy.manifest, Path(policy.source)))
+    report.notes.append(f"The manifest {policy.manifest} is gone, so the index used its own copy.")
+    return policy
+
+
+def _check_rules(rules: Sequence[Rule], files: list[SourceFile], folder: Path) -> None:
+    """A mistyped path would leave its folder public."""
+    covered = {path for file in files for path in lineage(file.name)} if rules else set()
+    for rule in rules:
+        if rule.path.casefold() not in covered and (".." in rule.path.split("/") or not (folder / rule.path).exists()):
+            raise InputError(f"The rule for {rule.path!r} names no file or folder below {folder}.")
+
+
+def _unlinked(names: list[str], snapshot: Snapshot) -> list[list[str]]:
+    alike, series = defaultdict(list), {version.id: version.series for version in snapshot.versions}
+    for name in names:
+        above, _, own = name.rpartition(".")[0].casefold().rpartition("/")
+        if (stem := VERSION_MARK.sub("", own)) != own and any(map(str.isalpha, stem)):
+            alike[above, stem].append(name)
+    return [
+        group
+        for group in alike.values()
+        if len({name.rpartition(".")[0] for name in group}) > 1 and not all(map(series.get, group))
+    ]

@@ -43,6 +43,7 @@ class Excerpts:
         ends = [match.end() for pattern in (SENTENCE_END, LINE_END) for match in pattern.finditer(text)]
         self._sentence_ends: list[int] = np.unique(np.searchsorted(tokens.offsets[:, 1], ends, "right")).tolist()
         self._length = len(tokens)
+        self._cut: dict[int, tuple[list[int], NDArray[np.float32]]] = {}
 
     def has_evidence(self, piece: int) -> bool:
         """Whether some piece shares as much with the query as one content word, or as half of a shorter query."""
@@ -65,10 +66,12 @@ class Excerpts:
 
     def _pieces(self, longest: int) -> tuple[list[int], NDArray[np.float32]]:
         """Sentences, with long ones cut evenly and scraps joined to the next; and what each piece covers."""
+        if longest in self._cut:
+            return self._cut[longest]
         edges = [0]
         for end in [*self._sentence_ends, self._length]:
             start, length = edges[-1], end - edges[-1]
             if length >= longest // 4 or (length and end == self._length):
                 parts = -(-length // longest)
                 edges += [start + length * part // parts for part in range(1, parts + 1)]
-        return edges, np.maximum.reduceat(self._matches, edges[:-1], axis=1)
+        return self._cut.setdefault(longest, (edges, np.maximum.reduceat(self._matches, edges[:-1], axis=1)))

@@ -59,18 +59,18 @@ class Reading:
         self._tokens: Tokens
 
     def start(self) -> Sequence[Task]:
-        query = self._query
-        self._tokens = query.model.tokenizer.encode(self._text)
-        rough = _SKIM_WORDS * len(self._tokens) / (len(self._text.split()) or 1) * (1 - query.sureness)
-        size = round(min(max(_SKIM * math.sqrt(len(self._tokens)), _SHORTEST_SKIM, rough), _LONGEST_SKIM))
-        if self._effort == "full" or not self._saves(size) or language(self._text) != query.language:
+        if (skim := self._skim()) is None:
             return self._read(self._windows())
-        excerpts = Excerpts(query.focus, self._text, self._tokens)
-        if not excerpts.has_evidence(_SKIM_PIECE):
-            return self._read(self._windows())
-        piece = max(_SKIM_PIECE, round(min(rough, size) / 3))
-        self._look(next(excerpts.choose(size, piece, lead=query.sureness < 1))[: query.room], hasty=True)
-        return [partial(self._study, excerpts)] if query.promising(self._looks[0][0], len(self._tokens)) else []
+        excerpts, positions = skim
+        self._look(positions, hasty=True)
+        promising = self._query.promising(self._looks[0][0], len(self._tokens))
+        return self._read(self._study(excerpts)) if promising else []
+
+    def views(self) -> tuple[str, list[str]]:
+        """As text, what a first look would read, and the parts that a promising one leads to. No model runs."""
+        skim = self._skim()
+        parts = [self._as_text(positions) for positions in (self._study(skim[0]) if skim else self._windows())]
+        return self._as_text(skim[1]) if skim else parts[0], parts
 
     def judgement(self) -> Judgement | None:
         """The best of what has been read so far (MaxP). A look at the whole text overrules any excerpt."""
@@ -83,16 +83,32 @@ class Reading:
         overhead = len(self._query.ids) + self._query.model.tokenizer.pair_overhead
         tokens = sum(overhead + len(positions) for _, positions in looks)
         read = float(seen[in_text].mean()) if in_text.any() else 1.0
-        return Judgement(logit, self._spans(best[in_text[best]]), read, tokens)
+        return Judgement(logit, self._spans(best[in_text[best]], self._title_length), read, tokens)
 
-    def _study(self, excerpts: Excerpts) -> Sequence[Task]:
+    def _skim(self) -> tuple[Excerpts, Ids] | None:
+        """`None` if the text is to be read whole."""
+        query = self._query
+        self._tokens = query.model.tokenizer.encode(self._text)
+        if self._effort == "full":
+            return None
+        rough = _SKIM_WORDS * len(self._tokens) / (len(self._text.split()) or 1) * (1 - query.sureness)
+        size = round(min(max(_SKIM * math.sqrt(len(self._tokens)), _SHORTEST_SKIM, rough), _LONGEST_SKIM))
+        if not self._saves(size) or language(self._text) != query.language:
+            return None
+        excerpts = Excerpts(query.focus, self._text, self._tokens)
+        if not excerpts.has_evidence(_SKIM_PIECE):
+            return None
+        piece = max(_SKIM_PIECE, round(min(rough, size) / 3))
+        return excerpts, next(excerpts.choose(size, piece, lead=query.sureness < 1))[: query.room]
+
+    def _study(self, excerpts: Excerpts) -> list[Ids]:
         size = round(_STUDY * math.sqrt(len(self._tokens)))
         if not self._saves(size):
-            return self._read(self._windows())
+            return self._windows()
         parts = math.ceil(size / _LONGEST_STUDY)
         # The opening says what a text is about, which its later sentences take for granted.
         chosen = islice(excerpts.choose(size // parts, _STUDY_PIECE, lead=True), parts)
-        return self._read(positions[: self._query.room] for positions in chosen)
+        return [positions[: self._query.room] for positions in chosen]
 
     def _saves(self, size: int) -> bool:
         asked = len(self._query.ids)
@@ -114,7 +130,10 @@ class Reading:
         self._looks.append((logit, positions))
         return []
 
-    def _spans(self, positions: Ids) -> tuple[Span, ...]:
+    def _as_text(self, positions: Ids) -> str:
+        return " ".join(self._text[start:end].strip() for start, end in self._spans(positions, 0))
+
+    def _spans(self, positions: Ids, shift: int) -> tuple[Span, ...]:
         runs = [run for run in np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1) if len(run)]
-        offsets, shift = self._tokens.offsets, self._title_length
+        offsets = self._tokens.offsets
         return tuple((max(int(offsets[run[0], 0]) - shift, 0), int(offsets[run[-1], 1]) - shift) for run in runs)

@@ -18,7 +18,7 @@ from churim.core.errors import ChurimWarning, InputError
 from churim.core.records import Document, Hit, Judgement, Passage, checked_query
 from churim.core.settings import DEFAULT_RERANKER, Effort, Precision, Settings
 from churim.core.trace import Candidate
-from churim.documents.readers import from_record
+from churim.documents.records import from_record
 from churim.rerank.ordering import check_scorer, put_in_order
 from churim.rerank.reading import READING_VERSION, Query, Reading
 from churim.runtime.cross_encoder import CrossEncoder

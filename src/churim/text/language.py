@@ -12,6 +12,7 @@ NEGATION = re.compile(
     re.IGNORECASE,
 )
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+VERSION_MARK = re.compile(r"(?<![a-z\d])(?:19|20)\d\d(?:[-.]?\d\d){0,2}(?!\d)|(?<![a-z])v\d+(?:\.\d+)*")
 PRODUCT_CODE = re.compile(r"[A-Za-z]+-?\d{2,}[A-Za-z\d-]*|[A-Za-z]+\d+-[A-Za-z\d]+")
 
 

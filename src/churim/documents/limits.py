@@ -1,0 +1,29 @@
+"""How much one file may ask for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from churim.core.errors import InputError
+
+MAX_FILE = 2 << 30  # of a file that is not read record by record
+MAX_TEXT = 64 << 20  # of one document, record or line
+MAX_PARSED = 256 << 20  # of the markup or JSON that one file unpacks to, which takes many times that in memory
+MAX_NESTING = 256
+MAX_READER_MEMORY, MAX_READER_SECONDS = 2 << 30, 300  # of a PDF or HWP reader
+
+
+def too_large(what: str, limit: int) -> InputError:
+    return InputError(f"{what} is larger than {limit >> 20:,} MB; split it")
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Goes around a library's reader, which may raise anything at a damaged file."""
+    try:
+        yield
+    except (InputError, PermissionError, FileNotFoundError):
+        raise
+    except MemoryError:
+        raise too_large("its unpacked content", MAX_READER_MEMORY) from None
+    except Exception as error:
+        raise InputError(f"it is damaged, locked by DRM or not {kind} ({str(error).rstrip('.')[:120]})") from error
