@@ -33,6 +33,10 @@ def evaluation_facts(summary: Mapping[str, Any]) -> list[str]:
             f"{summary['tokens']['reranker']:,.0f} tokens a question. "
             f"The context holds about {summary['tokens']['context']:,.0f} tokens.",
         ]
+    if summary["used_evidence"] is not None:
+        facts.append(f"Where the context held the evidence, the answer used it for {summary['used_evidence']:.1%}.")
+    if summary["calls"]:
+        facts.append(f"Reranking made {summary['calls']:.1f} calls a question.")
     if summary["unjudged"]:
         facts.append(f"{summary['unjudged']} questions have no answer id and were left out.")
     return [*facts, *summary["notes"]]
@@ -55,8 +59,15 @@ def evaluation_tables(summary: Mapping[str, Any]) -> list[Table]:
     misses = [
         [str(own[n]) for n in ("class", "cause", "count", "reranker_helps", "advice")] for own in summary["causes"]
     ]
+    compared = ({summary["model"]: summary} if summary["model"] else {}) | summary["compared"]
+    rerankers = [
+        [name, f"{own['after']['nDCG@10']:.3f}", "{mean:+.3f} ({low:+.3f} to {high:+.3f})".format(**own["gain"])]
+        + [f"{figure:,.0f}" for figure in (own["added_ms"]["p50"], own["tokens"]["reranker"], own["calls"])]
+        for name, own in (compared.items() if summary["compared"] else ())
+    ]
     tables = [
         Table("Ranking", ["", *names], quality),
+        Table("Rerankers", ["", "nDCG@10", "Gain (95% interval)", "p50 ms", "Tokens", "Calls"], rerankers),
         Table("Slices", ["", "Questions", "In pool", "In context", "nDCG before", "nDCG after"], slices),
         Table("Misses", ["Class", "Cause", "Count", "Reranker helps?", "Look first"], misses, (0, 1, 3, 4)),
     ]
@@ -93,6 +104,16 @@ def tuning_facts(findings: Mapping[str, Any]) -> list[str]:
         f"{calibration['brier']:.3f}, against the base rate's {calibration['base_rate_brier']:.3f}."
     )
     return [*facts, _threshold(calibration["threshold"]), *findings["notes"]]
+
+
+def training_table(findings: Mapping[str, Any]) -> Table:
+    names = ["nDCG@10", "MRR@10", "MAP", "Recall@10"]
+    rows = [
+        [f"{use}, {model} model", *(f"{own[side][name]:.3f}" for name in names)]
+        for use, own in findings["results"].items()
+        for side, model in (("before", "base"), ("after", "trained"))
+    ]
+    return Table(f"On {findings['queries']} held-out questions", ["", *names], rows)
 
 
 def _threshold(found: Mapping[str, Any]) -> str:

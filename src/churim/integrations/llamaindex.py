@@ -1,0 +1,35 @@
+"""LlamaIndex: a node postprocessor."""
+
+from typing import Any
+
+from pydantic import PrivateAttr
+
+from churim.core.errors import InputError
+from churim.core.extras import needs_extra
+from churim.rerank.reranker import Reranker
+
+with needs_extra("llamaindex", "This adapter"):
+    from llama_index.core.postprocessor.types import BaseNodePostprocessor
+    from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+
+
+class ChurimRerank(BaseNodePostprocessor):  # type: ignore[misc]
+    top_n: int | None = 5
+    _reranker: Reranker = PrivateAttr()
+
+    def __init__(self, reranker: Reranker | None = None, **fields: Any) -> None:
+        super().__init__(**fields)
+        self._reranker = reranker or Reranker()
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "ChurimRerank"
+
+    def _postprocess_nodes(
+        self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
+    ) -> list[NodeWithScore]:
+        if query_bundle is None:
+            raise InputError("Reranking needs the query.")
+        texts = [own.node.get_content(MetadataMode.EMBED) for own in nodes]
+        hits = self._reranker.rerank(query_bundle.query_str, texts, self.top_n)
+        return [NodeWithScore(node=nodes[hit.index or 0].node, score=hit.score) for hit in hits]
