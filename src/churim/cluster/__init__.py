@@ -1,0 +1,1 @@
+"""Serving and embedding on a Ray cluster."""
