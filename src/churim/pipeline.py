@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, Literal
 
+from churim.answer.answering import Answer
 from churim.context.selection import select
 from churim.core.cutoff import Cutoff
 from churim.core.eligibility import Eligibility
@@ -15,6 +18,7 @@ from churim.core.protocols import Retriever, Scorer
 from churim.core.records import Hit, checked_query
 from churim.core.settings import Settings
 from churim.core.trace import Trace
+from churim.llm import Chat
 from churim.recall.fusion import collect, merge
 from churim.recall.prior import advise
 from churim.recall.retrievers import index_retrievers
@@ -68,15 +72,28 @@ class Pipeline:
         where: Mapping[str, Any] | None = None,
         cutoff: Cutoff | None = None,
         budget_ms: float | None = None,
+        pool: int | None = None,
+        cancel: Event | None = None,
+        logged: bool = True,
     ) -> Result:
-        settings = self.settings.but(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms)
+        settings = self.settings.but(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
         trace = self.gather(query, self.eligibility(groups, as_of, where), settings)
         self.pool(trace, settings)
-        self.rerank(trace, settings)
+        self.rerank(trace, settings, cancel)
         self.deliver(trace, settings)
-        if self.log:
-            trace.append_to(self.log)
+        if logged:
+            self._log(trace)
         return Result([candidate.hit() for candidate in trace.context], trace)
+
+    def ask(self, question: str, top_k: int | None = None, **options: Any) -> Answer:
+        """Searches with the options of `search`, and has the LLM answer from the context."""
+        chat = self.chat  # first, so that a missing LLM does not cost a search
+        trace = self.search(question, top_k, logged=False, **options).trace
+        return Answer(trace, chat, self.settings.context_tokens, self._log)
+
+    @cached_property
+    def chat(self) -> Chat:
+        return Chat(self.settings)
 
     def eligibility(
         self, groups: Iterable[str] | None, as_of: date | None, where: Mapping[str, Any] | None = None
@@ -94,11 +111,9 @@ class Pipeline:
         for retriever in retrievers:
             if retriever.name in lists:
                 raise InputError(f"Two retrievers are called {retriever.name!r}.")
-            with trace.stage(retriever.name):
-                limit = max(DEPTH, settings.pool)
-                lists[retriever.name] = (
-                    list(retriever.retrieve(trace.query, eligibility, limit)) if query.strip() else []
-                )
+            with trace.stage(retriever.name) as stage:
+                found = retriever.retrieve(trace.query, eligibility, max(DEPTH, settings.pool)) if query.strip() else []
+                lists[retriever.name] = trace.account(stage, found)
         with trace.stage("fusion"):
             trace.candidates = collect(lists, eligibility)
             advise(trace.query, trace.candidates)
@@ -110,7 +125,7 @@ class Pipeline:
             for rank, candidate in enumerate(trace.candidates[: settings.pool], 1):
                 candidate.pool_rank = candidate.final_rank = rank
 
-    def rerank(self, trace: Trace, settings: Settings) -> None:
+    def rerank(self, trace: Trace, settings: Settings, cancel: Event | None = None) -> None:
         scorer = self.reranker if settings.rerank else None
         check_scorer(scorer, settings)
         if scorer is None:
@@ -119,7 +134,8 @@ class Pipeline:
         # The budget is the whole search's, so the earlier stages have used part of it.
         deadline = None if settings.budget_ms is None else time.monotonic() + (settings.budget_ms - trace.ms) / 1000
         with trace.stage("rerank") as stage:
-            judgements = scorer.score(trace.query, [c.passage for c in pool], deadline) if pool else []
+            passages = [replace(c.passage, advice=settings.prior_weight * c.shortfall) for c in pool]
+            judgements = trace.account(stage, scorer.score(trace.query, passages, deadline, cancel) if pool else [])
             put_in_order(pool, judgements, settings.prior_weight, settings.calibration, scorer.order_only)
             stage.tokens = sum(judgement.tokens for judgement in judgements if judgement)
         if unread := sum(judgement is None for judgement in judgements):
@@ -129,3 +145,7 @@ class Pipeline:
         with trace.stage("context") as stage:
             context = select(trace.ranking, settings.cutoff, settings.top_k)
             stage.tokens = sum(estimate_tokens(candidate.passage.text) for candidate in context)
+
+    def _log(self, trace: Trace) -> None:
+        if self.log:
+            trace.append_to(self.log)

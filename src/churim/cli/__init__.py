@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from churim.cli import indexing, searching, studying
+from churim.cli import indexing, searching, serving, studying, training
 from churim.cli.terminal import say
 from churim.core.errors import ChurimError
 
@@ -19,12 +19,16 @@ app = typer.Typer(
 )
 app.command()(searching.search)
 app.command()(searching.rerank)
+app.command()(searching.ask)
 app.command()(indexing.index)
 app.command()(indexing.delete)
+app.command()(indexing.purge)
 app.command()(indexing.info)
 app.command()(studying.explain)
 app.command("eval")(studying.evaluate)
 app.command()(studying.tune)
+app.command()(training.train)
+app.command()(serving.serve)
 
 
 def main() -> None:

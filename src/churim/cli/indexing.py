@@ -48,16 +48,18 @@ def index(
     vectors: options.Vectors = True,
     analyzer: options.Terms = None,
     timezone: Annotated[str | None, Option(help="For a new index: where its days begin. Default: here.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Embed on the Ray cluster at this address.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Add or update documents. Exits with 1 if a file was skipped."""
+    from churim.cluster.embedding import RayEmbedding
     from churim.index.store import Index
+    from churim.index.writer import embed_here
 
     if embedder and not vectors:
         raise InputError("Give either --embedder or --no-vectors.")
-    opened = Index(
-        location, embedder=(embedder or "default") if vectors else None, analyzer=analyzer, timezone=timezone
-    )
+    embedder, embedding = (embedder or "default") if vectors else None, RayEmbedding(ray) if ray else embed_here
+    opened = Index(location, embedder=embedder, analyzer=analyzer, timezone=timezone, embedding=embedding)
     reports = [refresh(opened, path, prefix, **policy) for path in paths]
     counts = {name: sum(getattr(report, name) for report in reports) for name in ("written", "unchanged", "removed")}
     skipped, held = {name: why for report in reports for name, why in report.skipped.items()}, opened.info()

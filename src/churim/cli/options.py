@@ -11,12 +11,15 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from churim.core.errors import InputError
-from churim.core.settings import Effort, Merge, Precision, Profile, Retrieval, Settings
+from churim.core.protocols import Retriever
+from churim.core.settings import Device, Effort, LlmMethod, Merge, Precision, Profile, Retrieval, Settings
 from churim.documents.cells import parse_day
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
-IndexAt = Annotated[str, Option("--index", metavar="LOCATION", help="The index's folder.")]
-OptionalIndex = Annotated[str | None, Option("--index", metavar="LOCATION", help="The index's folder.")]
+IndexAt = Annotated[str, Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")]
+OptionalIndex = Annotated[
+    str | None, Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
+]
 Vectors = Annotated[bool, Option(" /--no-vectors", show_default=False, help="Index for BM25 alone, which is quick.")]
 Terms = Annotated[Literal["bigram", "kiwi"] | None, Option("--analyzer", help="kiwi adds morphemes to the bigrams.")]
 Columns = Annotated[
@@ -31,15 +34,34 @@ def in_panel(panel: str) -> Callable[..., Any]:
     return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
 
 
-_model, _context, _pool, _asker = map(in_panel, ("Reranker", "What is delivered", "First stage", "Who asks"))
+Log = Annotated[Path | None, Option(help="Append each request's trace to this JSON Lines file.")]
+Retrievers = list[Retriever]
+
+_model, _llm, _context, _pool, _asker = map(
+    in_panel, ("Reranker", "LLM", "What is delivered", "First stage", "Who asks")
+)
 
 
 def model_settings(
     saved: Annotated[Path | None, _model("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")] = None,
-    model: Annotated[str | None, _model("A cross-encoder's hub id or folder.")] = None,
-    precision: Annotated[Precision | None, _model("Default: int8.")] = None,
+    model: Annotated[str | None, _model("A hub id, a folder, splade:NAME or a URL. CHEAP+COSTLY chains two.")] = None,
+    precision: Annotated[Precision | None, _model("Default: int8, or half precision on a GPU.")] = None,
+    device: Annotated[Device | None, _model("Default: a GPU, if there is one and the torch extra.")] = None,
+    trust_remote_code: Annotated[bool, _model("Run the code that a model brings.", "--trust-remote-code")] = False,
 ) -> Settings:
-    return Settings.load(saved).but(model=model, precision=precision)
+    chosen = {"model": model, "precision": precision, "device": device, "trust_remote_code": trust_remote_code or None}
+    return Settings.load(saved).but(None, **chosen)
+
+
+def llm_changes(
+    chain_top: Annotated[int | None, _model("How many the costly end of a chain gets. Default: 10.")] = None,
+    timeout: Annotated[float | None, _model("Seconds for a call to an LLM or a remote reranker. Default: 60.")] = None,
+    llm: Annotated[LlmMethod | None, _llm("Rerank with the LLM: alone, or after --model.")] = None,
+    llm_url: Annotated[str | None, _llm("An OpenAI-compatible base URL. Key: $CHURIM_LLM_API_KEY.")] = None,
+    llm_model: Annotated[str | None, _llm("The model's name there.")] = None,
+    llm_max_tokens: Annotated[int | None, _llm("The longest reply. Default: 1,024.")] = None,
+) -> dict[str, Any]:
+    return dict(locals())
 
 
 def reading_changes(
@@ -64,9 +86,19 @@ def pool_changes(
     retrieval: Annotated[Retrieval | None, _pool("Which of the index's retrievers run. Default: hybrid.")] = None,
     prior_weight: Annotated[float | None, _pool("How much the first stage advises. Default: 1.")] = None,
     rerank: Annotated[bool, _pool("Keep the first stage's order.", " /--no-rerank")] = True,
+    context_tokens: Annotated[int | None, _llm("The most that an answer is written from. Default: 2,000.")] = None,
 ) -> dict[str, Any]:
-    chosen = {"profile": profile, "pool": pool, "merge": merge, "prior_weight": prior_weight}
-    return chosen | {"retrieval": retrieval, "rerank": None if rerank else False}
+    return locals() | {"rerank": None if rerank else False}
+
+
+def retrievers(
+    opensearch: Annotated[Path | None, _pool("A YAML file that names an OpenSearch index to search.")] = None,
+) -> Retrievers:
+    if not opensearch:
+        return []
+    from churim.recall.opensearch import OpenSearch
+
+    return [OpenSearch.load(opensearch)]
 
 
 @dataclass(frozen=True)
@@ -114,11 +146,16 @@ def shared(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-@shared(base=model_settings, reading=reading_changes)
+@shared(base=model_settings, llm=llm_changes)
+def scorer_settings(base: Settings, llm: dict[str, Any]) -> Settings:
+    return base.but(**llm)
+
+
+@shared(base=scorer_settings, reading=reading_changes)
 def rerank_settings(base: Settings, reading: Callable[..., Settings]) -> Settings:
     return reading(base)
 
 
-@shared(base=model_settings, reading=reading_changes, first_stage=pool_changes)
+@shared(base=scorer_settings, reading=reading_changes, first_stage=pool_changes)
 def search_settings(base: Settings, reading: Callable[..., Settings], first_stage: dict[str, Any]) -> Settings:
     return reading(base, **first_stage)

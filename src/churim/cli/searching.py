@@ -1,49 +1,60 @@
-"""`churim search` and `churim rerank`."""
+"""`churim search`, `ask` and `rerank`."""
 
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from churim.cli import options
-from churim.cli.indexing import refresh
+from churim.cli.sources import Source, source_options
 from churim.cli.terminal import print_json, say
 from churim.core.errors import InputError, blaming
 from churim.core.settings import Settings
-from churim.text.terms import Analyzer
-
-if TYPE_CHECKING:
-    from churim.index.store import Index
-
-Folder = Annotated[Path | None, Argument(help="A folder of documents; its index is kept in your cache.")]
+from churim.core.trace import Trace
 
 
-@options.shared(settings=options.search_settings, asker=options.asker)
+@options.shared(source=source_options, settings=options.search_settings, asker=options.asker)
 def search(
     query: str,
+    source: Source,
     settings: Settings,
     asker: options.Asker,
-    folder: Folder = None,
-    index: options.OptionalIndex = None,
-    vectors: options.Vectors = True,
-    analyzer: options.Terms = None,
-    log: Annotated[Path | None, Option(help="Append the trace to this JSON Lines file.")] = None,
+    log: options.Log = None,
     as_json: options.Json = False,
 ) -> None:
     """Search a folder or an index."""
     from churim.cli.views import show_hits
-    from churim.pipeline import Pipeline
 
-    pipeline = Pipeline(open_source(folder, index, vectors, analyzer), settings=settings, log=log)
-    result = pipeline.search(query, **vars(asker))
+    result = source.pipeline(settings, log).search(query, **vars(asker))
     if as_json:
         print_json({"hits": [asdict(hit) for hit in result.hits], "trace": result.trace.to_dict()})
     else:
         show_hits(query, result.hits, [candidate.pool_rank or 0 for candidate in result.trace.context])
-    for note in result.trace.notes:
-        say(note, "yellow")
+    _say_notes(result.trace)
+
+
+@options.shared(source=source_options, settings=options.search_settings, asker=options.asker)
+def ask(
+    question: str,
+    source: Source,
+    settings: Settings,
+    asker: options.Asker,
+    log: options.Log = None,
+    as_json: options.Json = False,
+) -> None:
+    """Search, then answer with citations."""
+    from churim.cli.views import show_answer
+    from churim.llm import Chat
+
+    Chat(settings)  # before a folder is indexed
+    answer = source.pipeline(settings, log).ask(question, **vars(asker))
+    if as_json:
+        print_json(answer.to_dict() | {"trace": answer.trace.to_dict()})
+    else:
+        show_answer(answer)
+    _say_notes(answer.trace)
 
 
 @options.shared(settings=options.rerank_settings)
@@ -67,21 +78,24 @@ def rerank(
     top_k = settings.top_k if "top_k" in settings.model_fields_set else None
     hits = Reranker(settings=settings).rerank(query, candidates, top_k)
     if as_json:
-        print_json({"hits": [asdict(hit) for hit in hits]})
+        print_json(
+            {"hits": [asdict(hit) for hit in hits], "notes": hits.notes, "calls": hits.calls, "tokens": hits.tokens}
+        )
     else:
         show_hits(query, hits, [(hit.index or 0) + 1 for hit in hits])
-    if unread := sum(hit.logit is None for hit in hits):
+    if settings.budget_ms is not None and (unread := sum(not hit.read for hit in hits)):
         say(f"{unread} candidates were not read in time, and keep their first order.", "yellow")
+    _say_cost("rerank", hits.calls, hits.tokens)
 
 
-def open_source(folder: Path | None, location: str | None, vectors: bool, analyzer: Analyzer | None) -> "Index":
-    if (folder is None) == (location is None):
-        raise InputError("Give either a folder of documents or --index LOCATION.")
-    from churim.index.store import Index
-    from churim.index.sync import cached_index
+def _say_notes(trace: Trace) -> None:
+    for note in trace.notes:
+        say(note, "yellow")
+    for name, stage in trace.stages.items():
+        if stage.tokens:
+            _say_cost(name, stage.calls, stage.tokens)
 
-    if folder is None:
-        (index := Index(str(location))).existing()
-    else:
-        refresh(index := cached_index(folder, vectors, analyzer), folder)
-    return index
+
+def _say_cost(stage: str, calls: int, tokens: int) -> None:
+    if calls:
+        say(f"{stage}: {calls} call{'s' * (calls > 1)}{f', {tokens:,} tokens' * bool(tokens)}.", "dim")

@@ -1,32 +1,31 @@
 """`churim eval`, `explain` and `tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from churim.cli import options
-from churim.cli.searching import Folder, open_source
+from churim.cli.sources import Source, source_options
 from churim.cli.terminal import print_json, progress_bars, say
 from churim.core.errors import InputError
 from churim.core.settings import Effort, Settings
 from churim.core.trace import find_logged
 
-if TYPE_CHECKING:
-    from churim.index.store import Index
-
-
 Fresh = Annotated[bool, Option("--fresh", help="Score again what earlier runs scored.")]
 
 
+@options.shared(retrievers=options.retrievers)
 def study_options(
-    dataset: Annotated[Path, Argument(help="A BEIR folder, or a CSV, TSV or JSON Lines file of questions.")],
+    retrievers: options.Retrievers,
+    dataset: Annotated[Path, Argument(help="A BEIR folder, or a table of questions.")],
     index: options.OptionalIndex = None,
     folder: Annotated[Path | None, Option(help="A folder of documents, in place of an index.")] = None,
     run: Annotated[Path | None, Option(help="Another system's candidates: a TREC run or JSON Lines.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Use a seeded sample of this many questions.")] = None,
 ) -> dict[str, Any]:
-    return {"dataset": dataset, "index": _optional_source(folder, index), "run": run, "limit": limit}
+    opened = Source(folder, index, retrievers).index()
+    return {"dataset": dataset, "index": opened, "retrievers": retrievers, "run": run, "limit": limit}
 
 
 @options.shared(study=study_options, settings=options.search_settings, asker=options.asker)
@@ -42,6 +41,10 @@ def evaluate(
     inject_positives: Annotated[
         bool, Option("--inject-positives", help="Measure the reranker's upper bound, with the answers in the pool.")
     ] = False,
+    compare: Annotated[
+        list[str] | None, Option(metavar="MODEL", help="Another reranker to compare; repeatable.")
+    ] = None,
+    answers: Annotated[bool, Option("--answers", help="Also have the LLM answer, and check its citations.")] = False,
     fresh: Fresh = False,
     as_json: options.Json = False,
 ) -> None:
@@ -52,6 +55,7 @@ def evaluate(
 
     _check_writable(report, export, write_run)
     choices: dict[str, Any] = {"split": split, "inject_positives": inject_positives, "fresh": fresh}
+    choices |= {"compare": compare or (), "answers": answers}
     with progress_bars() as advance:
         result = evaluation.evaluate(**study, **vars(asker), **choices, settings=settings, progress=advance)
     if report:
@@ -71,36 +75,31 @@ def evaluate(
     show_lines(["", summary["verdict"]], "bold")
 
 
-@options.shared(settings=options.search_settings, asker=options.asker)
+@options.shared(source=source_options, settings=options.search_settings, asker=options.asker)
 def explain(
     query: Annotated[str, Argument(help="The question; with --trace, also its request id.")],
     expect: Annotated[list[str], Option(metavar="ID", help="The document that should arrive; repeatable.")],
     settings: Settings,
     asker: options.Asker,
-    folder: Folder = None,
-    index: options.OptionalIndex = None,
+    source: Source,
     page: Annotated[int | None, Option(help="The page that holds the answer.")] = None,
     quote: Annotated[str | None, Option(help="Words that the right passage holds.")] = None,
     trace: Annotated[Path | None, Option(help="Read the request from this log instead of searching.")] = None,
-    vectors: options.Vectors = True,
-    analyzer: options.Terms = None,
     as_json: options.Json = False,
 ) -> None:
     """Say where a document was lost, and what to look at."""
     from churim import evaluation
     from churim.cli.views import show_explanation
-    from churim.pipeline import Pipeline
 
     labels = [evaluation.Label(name, page=page, quote=quote) for name in expect]
-    source = None if trace and not (folder or index) else open_source(folder, index, vectors, analyzer)
     if trace:
-        explanation = evaluation.explain_trace(find_logged(trace, query), labels, source)
+        explanation = evaluation.explain_trace(find_logged(trace, query), labels, source.index(), source.retrievers)
     else:
-        explanation = evaluation.explain(Pipeline(source, settings=settings), query, labels, **vars(asker))
+        explanation = evaluation.explain(source.pipeline(settings), query, labels, **vars(asker))
     (print_json if as_json else show_explanation)(explanation.to_dict())
 
 
-@options.shared(study=study_options, settings=options.model_settings, asker=options.asker)
+@options.shared(study=study_options, settings=options.scorer_settings, asker=options.asker)
 def tune(
     study: dict[str, Any],
     settings: Settings,
@@ -136,10 +135,6 @@ def tune(
     if save:
         result.settings.save(save)
         say(f"Saved. Use it with --settings {save}, or set CHURIM_SETTINGS.")
-
-
-def _optional_source(folder: Path | None, location: str | None) -> "Index | None":
-    return open_source(folder, location, True, None) if folder or location else None
 
 
 def _check_writable(*paths: Path | None) -> None:

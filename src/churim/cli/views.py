@@ -1,21 +1,18 @@
 """Results as the terminal shows them."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from churim.answer.answering import Answer
 from churim.cli.terminal import out, plain
-from churim.core.records import Hit, Span
+from churim.core.records import Hit
 from churim.report import tables
-from churim.text.sentences import LINE_END, SENTENCE_END
-from churim.text.terms import terms
+from churim.report.candidates import highlighted
 
-_SHOWN_CHARACTERS = 260
 _SHOWN_CANDIDATES = 10
 
 
@@ -30,9 +27,25 @@ def show_hits(query: str, hits: Sequence[Hit], first_ranks: Sequence[int]) -> No
         heading = plain(" · ".join(filter(None, place)), "cyan")
         if hit.logit is not None and hit.read < 1:
             heading.append(f"  ({hit.read:.0%} read)", "dim")
+        if hit.terms:
+            heading.append(plain(f"  matched: {', '.join(term for term, _ in hit.terms)}", "dim"))
         score = "–" if hit.score is None else f"{hit.score:.3f}"
         table.add_row(str(rank), _movement(first, rank), score, Text("\n").join([heading, _deciding_text(query, hit)]))
     out.print(table)
+
+
+def show_answer(answer: Answer) -> None:
+    for piece in answer:
+        out.print(plain(piece), end="", soft_wrap=True)
+    out.print("\n" * bool(answer.citations))
+    for own in answer.citations:
+        place = [
+            f"[{own.number}] {own.id}",
+            f"p. {own.page}" if own.page else "",
+            f"passage {own.passage + 1}",
+            own.title,
+        ]
+        show_lines([" · ".join(filter(None, place))], "cyan")
 
 
 def show_table(own: tables.Table) -> None:
@@ -84,18 +97,5 @@ def _movement(first: int, final: int) -> Text:
 
 
 def _deciding_text(query: str, hit: Hit) -> Text:
-    """Of what the model read, the sentence closest to the query in bold, with some text around it."""
-    wanted = set(terms(query))
-    sentences: list[Span] = []
-    for start, end in hit.spans or [(0, len(hit.text))]:
-        ends = (match.end() for pattern in (SENTENCE_END, LINE_END) for match in pattern.finditer(hit.text, start, end))
-        cuts = sorted({start, *ends, end})
-        sentences += pairwise(cuts)
-    start, end = max(sentences, key=lambda s: len(wanted.intersection(terms(hit.text[s[0] : s[1]]))), default=(0, 0))
-    end = min(end, start + 2 * _SHOWN_CHARACTERS)
-    first = max(0, start - max(0, _SHOWN_CHARACTERS - (end - start)) // 3)
-    last = max(end, first + _SHOWN_CHARACTERS)
-    parts = ("…" * (first > 0) + hit.text[first:start], hit.text[start:end], hit.text[end:last])
-    before, middle, after = (re.sub(r"\s+", " ", part) for part in parts)
-    more = "…" * (last < len(hit.text))
-    return Text.assemble(plain(before), plain(middle, "bold yellow" if hit.spans else ""), plain(after + more))
+    before, deciding, after = highlighted(query, hit.text, hit.spans)
+    return Text.assemble(plain(before), plain(deciding, "bold yellow" if hit.spans else ""), plain(after))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Annotated
 
 from pydantic import Field
 
@@ -18,7 +19,7 @@ class Cutoff(Checked):
     min_score: float | None = Field(default=None, ge=0, le=1)
     min_normalized: float | None = Field(default=None, ge=0, le=1)
     """The least score after scaling this query's lowest to 0 and highest to 1. Equal scores all count as 1."""
-    gap: bool | float = Field(default=False, ge=0, le=1)
+    gap: bool | Annotated[float, Field(ge=0, le=1)] = False
     """Ends the list at the first drop in score of this size; `True` means 0.15."""
     min_logit: float | None = None
     """The "nothing relevant" threshold that `churim tune` fits."""

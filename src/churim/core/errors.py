@@ -12,8 +12,24 @@ class InputError(ChurimError, ValueError):
     """An argument, record or file that cannot be understood."""
 
 
+class VersionTie(InputError):
+    """Two versions of a series that begin on one day."""
+
+    def __init__(self, message: str, document_id: str) -> None:
+        super().__init__(message)
+        self.document_id = document_id
+
+
 class ModelError(ChurimError):
     """A model that cannot be found or run, or that returned nonsense."""
+
+
+class Unavailable(ChurimError):
+    """A service that is busy, slow or out of reach, so that trying later may work."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class StoreError(ChurimError):

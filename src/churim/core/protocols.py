@@ -18,6 +18,8 @@ class Retriever(Protocol):
 
 
 class Scorer(Protocol):
+    """Either protocol may return a `Noted` list, whose notes and count of calls go into the trace."""
+
     @property
     def name(self) -> str: ...
 

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from churim.core.errors import InputError
 from churim.core.unicode import repair
 
 Span = tuple[int, int]
+Terms = tuple[tuple[str, float], ...]  # what a sparse model matched, each with its share of the logit
+Item = TypeVar("Item")
+Other = TypeVar("Other")
 MAX_QUERY_CHARACTERS = 20_000
 UNREAD_PAGES = "#pages"  # follows a file's id, to name those of its pages that need OCR
 
@@ -58,6 +61,7 @@ class Passage(Document):
     start: int = 0
     page: int | None = None
     score: float | None = None
+    advice: float = 0.0  # the logits that the first stage takes off, for a scorer that itself picks the best few
 
     @property
     def key(self) -> tuple[str, int]:
@@ -72,6 +76,29 @@ class Judgement:
     spans: tuple[Span, ...] = ()
     read: float = 1.0
     tokens: int = 0
+    terms: Terms = ()
+    half: float | None = None  # for an output from 0 upwards, which a sigmoid would saturate: where its score is 0.5
+    passed_over: bool = False  # by a chain's last scorer, so that `logit` is only an order among the others like it
+
+
+class Noted(list[Item]):
+    """A result, with what it cost and what the user should know of it."""
+
+    def __init__(
+        self, items: Iterable[Item] = (), notes: Iterable[str] = (), calls: int = 0, passing: bool = False
+    ) -> None:
+        super().__init__(items)
+        self.notes, self.calls, self.tokens = list(notes), calls, 0
+        self.passing = passing  # it is a fallback, and not to be remembered
+
+    @staticmethod
+    def of(items: Iterable[Other]) -> "Noted[Other]":
+        return items if isinstance(items, Noted) else Noted(items)
+
+    def holding(self, items: Iterable[Other]) -> "Noted[Other]":
+        other = Noted(items)
+        vars(other).update(vars(self))
+        return other
 
 
 @dataclass(frozen=True)
@@ -90,6 +117,7 @@ class Hit:
     index: int | None = None
     page: int | None = None
     start: int = 0
+    terms: Terms = ()
 
 
 def group_names(groups: Iterable[str], what: str) -> tuple[str, ...]:

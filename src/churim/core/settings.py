@@ -1,8 +1,9 @@
-"""Every choice that shapes a search, declared once for Python and the command line."""
+"""Every choice that shapes a search, declared once for Python, the command line and the server."""
 
 import json
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -19,6 +20,8 @@ Effort = Literal["auto", "full"]
 Precision = Literal["int8", "float32"]
 Retrieval = Literal["hybrid", "bm25", "dense"]
 Merge = Literal["weighted", "rrf", "naive"]
+Device = Literal["auto", "cpu", "cuda"]
+LlmMethod = Literal["listwise", "pairwise"]
 Profile = Literal["realtime", "interactive", "batch"]
 
 # The usual pool, the pool's range and the time budget in milliseconds.
@@ -32,6 +35,10 @@ _FORMAT = 1
 
 def sigmoid(logit: float) -> float:
     return 1 / (1 + math.exp(-logit)) if logit >= 0 else math.exp(logit) / (1 + math.exp(logit))
+
+
+def without_secrets(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?[^#+]*", "", url) if "://" in url else url
 
 
 class Calibration(Checked):
@@ -58,6 +65,21 @@ class Settings(Checked):
     cutoff: Cutoff = Cutoff()
     budget_ms: float | None = Field(default=None, ge=0)
     calibration: Calibration | None = None
+    device: Device = "auto"
+    trust_remote_code: bool = False
+    chain_top: int = Field(default=10, ge=1)
+    llm: LlmMethod | None = None
+    llm_url: str | None = Field(default=None, pattern="^https?://")
+    llm_model: str | None = None
+    llm_max_tokens: int = Field(default=1024, ge=1)
+    context_tokens: int = Field(default=2000, ge=50)
+    timeout: float = Field(default=60, gt=0)
+    """Seconds for one call to an LLM or a remote reranker."""
+
+    def shown(self) -> dict[str, Any]:
+        """For reports, which are passed around."""
+        plain = self.model_dump(mode="json")
+        return {name: without_secrets(own) if isinstance(own, str) else own for name, own in plain.items()}
 
     def but(self, profile: Profile | None = None, **changes: Any) -> Self:
         if profile is None:
@@ -84,4 +106,6 @@ class Settings(Checked):
             raise InputError(f"Cannot read the settings in {path}: {error}") from error
 
     def save(self, path: str | Path) -> None:
-        Path(path).write_text(json.dumps({"format": _FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")
+        # Naming the model would chain it before an LLM that ran alone.
+        fields = self.model_dump(mode="json", exclude={"model"} - self.model_fields_set if self.llm else None)
+        Path(path).write_text(json.dumps({"format": _FORMAT, **fields}, indent=2) + "\n")

@@ -5,7 +5,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from churim.core.errors import InputError
-from churim.core.records import Hit, Passage, Span
+from churim.core.records import Hit, Item, Noted, Passage, Span, Terms
 from churim.core.unicode import canonical, repair
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 lacks `terms`, `cited` and `calls`
 _PLACE = ("id", "number", "start", "page", "title", "series")
 
 
@@ -37,12 +37,14 @@ class Candidate:
     spans: tuple[Span, ...] = ()
     read: float = 0.0
     outcome: str = "beyond_pool"
+    terms: Terms = ()
+    cited: bool | None = None  # by the answer, if one was written from it
 
     def hit(self, index: int | None = None) -> Hit:
         p = self.passage
         metadata = copy.deepcopy(dict(p.metadata))
         scoring = self.score, self.logit, self.spans, self.read, self.probability
-        return Hit(p.id, p.text, p.title, metadata, *scoring, index, p.page, p.start)
+        return Hit(p.id, p.text, p.title, metadata, *scoring, index, p.page, p.start, self.terms)
 
     def to_dict(self) -> dict[str, Any]:
         """Without the passage's text, which a log should not copy."""
@@ -52,7 +54,7 @@ class Candidate:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         own = {name: value for name, value in fields.items() if name not in _PLACE}
-        own["spans"] = tuple(map(tuple, own["spans"]))
+        own |= {name: tuple(map(tuple, own.get(name, ()))) for name in ("spans", "terms")}
         return cls(Passage(text="", **{name: fields[name] for name in _PLACE}), **own)
 
 
@@ -60,6 +62,7 @@ class Candidate:
 class Stage:
     ms: float = 0.0
     tokens: int = 0
+    calls: int = 0
 
 
 @dataclass
@@ -100,6 +103,13 @@ class Trace:
         yield stage
         stage.ms += (time.perf_counter() - started) * 1000
 
+    def account(self, stage: Stage, result: Iterable[Item]) -> list[Item]:
+        """Takes over the notes and the count of calls, if the result has any."""
+        noted = Noted.of(result)
+        self.notes += noted.notes
+        stage.calls += noted.calls
+        return noted
+
     def to_dict(self) -> dict[str, Any]:
         candidates = [candidate.to_dict() for candidate in self.candidates]
         stages = {name: asdict(stage) for name, stage in self.stages.items()}
@@ -114,7 +124,7 @@ class Trace:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         fields = dict(fields)
-        if fields.pop("format") != _FORMAT:
+        if fields.pop("format") > _FORMAT:
             raise InputError("This trace was written by a newer Churim. Upgrade to read it.")
         fields["as_of"] = date.fromisoformat(fields["as_of"])
         fields["candidates"] = [Candidate.from_dict(candidate) for candidate in fields["candidates"]]

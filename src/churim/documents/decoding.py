@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import yaml
 from charset_normalizer import from_bytes
 
 from churim.core.errors import InputError
@@ -24,6 +26,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
+
+
+def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> Any:
+    """JSON too. The message gives no excerpt, as the file may hold keys."""
+    try:
+        return yaml.load(read_text(path).expandtabs(2), loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(f"{path} is not YAML or JSON{f' (line {mark.line + 1})' if mark else ''}.") from None
 
 
 def read_lines(path: Path) -> Iterator[str]:

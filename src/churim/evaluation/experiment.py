@@ -1,16 +1,22 @@
 """Running questions through the pipeline, and judging each."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from churim.answer.answering import Answer
+from churim.core.cutoff import Cutoff
 from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
+from churim.core.protocols import Retriever, Scorer
 from churim.core.records import Passage
 from churim.core.settings import Settings
 from churim.core.trace import Candidate, Trace
+from churim.core.unicode import canonical
 from churim.evaluation.diagnosis import Diagnosis, diagnose
 from churim.evaluation.labels import Label, Question
 from churim.evaluation.leakage import leakage_notes
@@ -18,8 +24,10 @@ from churim.evaluation.memory import RememberingScorer
 from churim.evaluation.metrics import collapse, grades, measure
 from churim.evaluation.results import Evaluation, Explanation, Outcome
 from churim.evaluation.slices import slices_of
-from churim.evaluation.study import Study
+from churim.evaluation.study import Study, look_up
+from churim.llm import Chat
 from churim.pipeline import Pipeline
+from churim.rerank.reranker import Reranker
 
 if TYPE_CHECKING:
     from churim.index.store import Index
@@ -33,30 +41,47 @@ def evaluate(
     limit: int | None = None,
     inject_positives: bool = False,
     fresh: bool = False,
+    compare: Sequence[str | Scorer] = (),
+    answers: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """`options` are those of `Study`: `run`, `reranker`, `groups`, any field of `Settings`, and so on."""
+    """`options` are those of `Study`: `run`, `reranker`, `groups`, any field of `Settings`, and so on.
+
+    `compare` names more rerankers for the same candidates. With `answers`, the LLM also answers each question.
+    """
     study = Study(dataset, index, **options)
+    chat = Chat(study.settings) if answers else None
     questions, settings = study.questions(split, limit), study.settings
     base = study.scorer()
+    # A calibration or threshold belongs to the main reranker.
+    plain = settings.model_copy(update={"calibration": None, "cutoff": Cutoff(), "llm": None})
+    others = [Reranker(own, settings=plain) for own in ([compare] if isinstance(compare, str) else compare)]
     if inject_positives and (base is None or study.stored is None):
         raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")
-    scorer = RememberingScorer(base, settings.budget_ms, fresh) if base else None
-    outcomes = run_questions(study, questions, scorer, settings, inject_positives=inject_positives)
-    notes = study.notes + (leakage_notes(base.name, questions) if base else [])
-    if scorer and scorer.reused:
-        notes.append(f"{scorer.reused} scores and their times come from an earlier run. --fresh measures again.")
-    name = scorer.name if scorer else None
+    notes = list(study.notes)
+
+    def run(scorer: Scorer | None, settings: Settings, chat: Chat | None = None) -> list[Outcome]:
+        remembering = RememberingScorer(scorer, settings.budget_ms, fresh) if scorer else None
+        task = f"Evaluating {scorer.name}" if scorer and others else "Evaluating"
+        outcomes = run_questions(study, questions, remembering, settings, task, inject_positives, chat)
+        notes.extend(_trace_notes(outcomes) + (leakage_notes(scorer.name, questions) if scorer else []))
+        if remembering and remembering.reused:
+            notes.append(
+                f"{remembering.reused} scores and their times come from an earlier run. --fresh measures again."
+            )
+        return outcomes
+
     return Evaluation(
-        study.name,
-        name,
-        settings,
-        outcomes,
-        study.unjudged,
-        study.unknown_labels,
-        notes,
-        inject_positives,
-        study.stored is not None,
+        name=study.name,
+        model=base.name if base else None,
+        settings=settings,
+        outcomes=run(base, settings, chat),
+        compared={other.name: run(other, plain) for other in others},
+        unjudged=study.unjudged,
+        unknown_labels=study.unknown_labels,
+        notes=notes,
+        injected=inject_positives,
+        knows_corpus=study.stored is not None,
     )
 
 
@@ -67,6 +92,7 @@ def run_questions(
     settings: Settings,
     task: str = "Evaluating",
     inject_positives: bool = False,
+    chat: Chat | None = None,
 ) -> list[Outcome]:
     outcomes = []
     for done, question in enumerate(questions, 1):
@@ -79,6 +105,9 @@ def run_questions(
         if scorer and trace.pool:
             trace.stages["rerank"].ms += scorer.saved_ms
         pipeline.deliver(trace, settings)
+        if chat:
+            cited = Answer(trace, chat, settings.context_tokens).citations
+            question = replace(question, cited=tuple(canonical(own.id) for own in cited), correct=None)
         outcomes.append(_judge(study, question, trace, eligibility))
         study.progress(task, done, len(questions))
     return outcomes
@@ -95,20 +124,22 @@ def explain(
 ) -> Explanation:
     """Where the expected documents were lost. Given a logged trace, it does not search again."""
     trace = query if isinstance(query, Trace) else pipeline.search(query, groups=groups, as_of=as_of, where=where).trace
-    return explain_trace(trace, expect, pipeline.index)
+    return explain_trace(trace, expect, pipeline.index, pipeline.retrievers)
 
 
-def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | None" = None) -> Explanation:
+def explain_trace(
+    trace: Trace, expect: Iterable[str | Label], index: "Index | None" = None, retrievers: Sequence[Retriever] = ()
+) -> Explanation:
     question = Question(trace.request_id, trace.query, cast("tuple[Label, ...]", expect))
     if not (labels := question.labels):
         raise InputError("Name at least one expected document.")
-    eligibility, stored = Eligibility.of(trace.groups, trace.as_of, trace.where), None
+    eligibility = Eligibility.of(trace.groups, trace.as_of, trace.where)
+    stored = look_up({*(label.id for label in labels), *(c.passage.id for c in trace.candidates)}, index, retrievers)
     if index:
         snapshot = index.existing()
         eligibility = snapshot.informed(eligibility)
-        stored = snapshot.passages([*(label.id for label in labels), *(c.passage.id for c in trace.candidates)])
         if snapshot.version == trace.index_version:  # a log holds no text, but this index still does
-            texts = {passage.key: passage for own in stored.values() for passage, _ in own}
+            texts = {passage.key: passage for own in (stored or {}).values() for passage, _ in own}
             for candidate in trace.candidates:
                 if not candidate.passage.text:
                     candidate.passage = texts.get(candidate.passage.key, candidate.passage)
@@ -116,8 +147,11 @@ def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | N
             trace.notes.append("The index has changed since this request. What it says of absent documents is today's.")
     if any(label.quote for label in labels) and trace.candidates and not any(c.passage.text for c in trace.candidates):
         raise InputError("A log holds no text, so a quotation needs the index as it was at that request.")
+    answered = any(candidate.cited is not None for candidate in trace.candidates)
+    cited = tuple(canonical(own.passage.id) for own in trace.candidates if own.cited) if answered else None
     diagnoses: dict[str, Diagnosis | None] = {
-        label.id: diagnose(Question("", trace.query, (label,)), trace, eligibility, stored) for label in labels
+        label.id: diagnose(Question("", trace.query, (label,), cited=cited), trace, eligibility, stored)
+        for label in labels
     }
     return Explanation(question, trace, diagnoses)
 
@@ -125,6 +159,14 @@ def explain_trace(trace: Trace, expect: Iterable[str | Label], index: "Index | N
 def final_order(trace: Trace) -> list[Passage]:
     """The reranked pool, and then what lay beyond it."""
     return [c.passage for c in trace.ranking] + [c.passage for c in trace.candidates if not c.pool_rank]
+
+
+def _trace_notes(outcomes: Sequence[Outcome]) -> list[str]:
+    """Each kind of note once, with how many questions it touched."""
+    kinds = defaultdict(list)
+    for note in (note for outcome in outcomes for note in outcome.trace.notes):
+        kinds[re.sub(r"\(.*\)|\[.*\]|\d+", "", note)].append(note)
+    return [f"On {len(own)} of {len(outcomes)} questions, as here: {own[0]}" for own in kinds.values()]
 
 
 def _judge(study: Study, question: Question, trace: Trace, eligibility: Eligibility) -> Outcome:

@@ -15,7 +15,8 @@ def question_key(question: Question) -> str:
 
 
 def leakage_notes(model: str, questions: Sequence[Question]) -> list[str]:
-    folder = Path(model).expanduser()
+    if not (folder := Path(model).expanduser()).is_dir():
+        return []
     trained = set(ModelFiles(model, folder).json(RECORD).get("questions", ()))
     seen = sum(question_key(question) in trained for question in questions)
     return [f"The model was trained on {seen} of these questions, so its figures are too good."] * bool(seen)

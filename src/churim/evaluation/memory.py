@@ -11,7 +11,7 @@ from threading import Event
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
 from churim.core.protocols import Scorer
-from churim.core.records import Document, Judgement
+from churim.core.records import Document, Judgement, Noted
 
 
 class RememberingScorer:
@@ -27,22 +27,27 @@ class RememberingScorer:
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> list[Judgement | None]:
+    ) -> Noted[Judgement | None]:
         texts = [(candidate.title, candidate.text) for candidate in candidates]
-        # Under a budget, or from a scorer that only orders, a result holds for this very list alone.
-        company = digest(texts, self._budget_ms) if deadline is not None or self.order_only else None
+        company = None
+        # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
+        if deadline is not None or self.order_only or getattr(self._scorer, "reads_lists", False):
+            company = digest(texts, self._budget_ms, [getattr(candidate, "advice", 0) for candidate in candidates])
         keys = [digest(self.identity, query, text, company) for text in texts]
         if not self._fresh and (unknown := [key for key in keys if key not in self._known]):
             self._recall(unknown)
         new = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in self._known}
         self.saved_ms = sum(self._known[key][1] for key in set(keys) if key not in new)
+        judgements, known = Noted[Judgement | None](), dict[str, Judgement | None]()
         if new:
             started = time.perf_counter()
-            judgements = self._scorer.score(query, list(new.values()), deadline, cancel)
+            judgements = Noted.of(self._scorer.score(query, list(new.values()), deadline, cancel))
             sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements]
             rate = (time.perf_counter() - started) * 1000 / sum(sizes)
-            self._store({key: (j, size * rate) for key, j, size in zip(new, judgements, sizes, strict=True)})
-        return [self._known[key][0] for key in keys]
+            known = dict(zip(new, judgements, strict=True))
+            if not judgements.passing and not (judgements.calls and judgements.notes):  # repairs are reported each run
+                self._store({key: (j, size * rate) for (key, j), size in zip(known.items(), sizes, strict=True)})
+        return judgements.holding(known[key] if key in known else self._known[key][0] for key in keys)
 
     def _recall(self, keys: list[str]) -> None:
         with self._database() as database:

@@ -9,18 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from churim.core.records import PUBLIC
 from churim.core.settings import Settings
-from churim.core.trace import Candidate, Trace
-from churim.core.unicode import repair
+from churim.core.trace import Stage, Trace
+from churim.core.unicode import canonical, repair
 from churim.evaluation.diagnosis import CAUSES, CLASSES, Diagnosis
 from churim.evaluation.labels import Question
 from churim.evaluation.metrics import HEADLINE, Metrics, average, paired_gain, percentiles
 from churim.evaluation.runs import write_run
 from churim.evaluation.verdict import verdict
+from churim.report.candidates import side_by_side
 from churim.report.pages import evaluation_page
-
-_SNIPPET = 200
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,12 @@ class Outcome:
     def in_context(self) -> bool:
         return any(self.question.answered_by(candidate.passage) for candidate in self.trace.context)
 
+    @property
+    def used_evidence(self) -> bool | None:
+        """Whether an answer cited a labelled document. `None` with no answer, or no such document in its context."""
+        evidence = {canonical(c.passage.id) for c in self.trace.context if self.question.answered_by(c.passage)}
+        return not evidence.isdisjoint(self.question.cited) if evidence and self.question.cited is not None else None
+
     def spent(self, stage: str) -> tuple[float, int]:
         return (found.ms, found.tokens) if (found := self.trace.stages.get(stage)) else (0.0, 0)
 
@@ -61,6 +65,7 @@ class Outcome:
             "first_rank": first,
             "final_rank": final,
             "in_context": self.in_context,
+            "used_evidence": self.used_evidence,
             "rose_above": [name for name in self.after[: (final or 1) - 1] if name not in above],
             "added_ms": round(self.spent("rerank")[0], 1),
             "ndcg_before": self.metrics["before"][HEADLINE],
@@ -76,6 +81,7 @@ class Evaluation:
     model: str | None
     settings: Settings
     outcomes: list[Outcome]
+    compared: dict[str, list[Outcome]]
     unjudged: int
     unknown_labels: list[str]
     notes: list[str]
@@ -87,20 +93,20 @@ class Evaluation:
         diagnoses = [outcome.diagnosis for outcome in outcomes if outcome.diagnosis]
         causes = Counter(diagnosis.cause for diagnosis in diagnoses)
         retrievers = sorted({name for outcome in outcomes for name in outcome.metrics if name.startswith("retriever:")})
-        ms, tokens = zip(*(outcome.spent("rerank") for outcome in outcomes), strict=True)
+        used = [outcome.used_evidence for outcome in outcomes if outcome.used_evidence is not None]
         summary = {
             "dataset": self.name,
             "experiment": "upper_bound" if self.injected else "real",
             "model": self.model,
-            "settings": self.settings.model_dump(mode="json"),
+            "settings": self.settings.shown(),
             **_rates(outcomes),
             "unjudged": self.unjudged,
             "unknown_labels": self.unknown_labels,
-            **{name: _mean(outcomes, name) for name in ("before", "after", "ceiling")},
+            **{name: _mean(outcomes, name) for name in ("before", "ceiling")},
+            **_reranking(outcomes),
+            "compared": {name: _reranking(own) for name, own in self.compared.items()},
+            "used_evidence": fmean(used) if used else None,
             "retrievers": {} if self.injected else {n.partition(":")[2]: _mean(outcomes, n) for n in retrievers},
-            "gain": paired_gain(*([o.metrics[name][HEADLINE] for o in outcomes] for name in ("before", "after"))),
-            "added_ms": percentiles(ms),
-            "tokens": {"reranker": fmean(tokens), "context": fmean(o.spent("context")[1] for o in outcomes)},
             "failures": {name: sum(diagnosis.failure == name for diagnosis in diagnoses) for name in CLASSES},
             "causes": [
                 {"class": kind, "cause": cause, "count": causes[cause], "reranker_helps": CLASSES[kind], "advice": tip}
@@ -133,7 +139,7 @@ class Evaluation:
     def write_report(self, path: str | Path, show_restricted: bool = False) -> None:
         """One self-contained page, without restricted documents' text and titles unless asked."""
         questions = [
-            outcome.row() | {"candidates": side_by_side(outcome.question, outcome.trace, show_restricted)}
+            outcome.row() | {"candidates": side_by_side(outcome.trace, outcome.question.answered_by, show_restricted)}
             for outcome in self.outcomes
         ]
         Path(path).write_text(repair(evaluation_page(self.summary(), questions)), encoding="utf-8")
@@ -163,32 +169,25 @@ class Explanation:
             "query": self.trace.query,
             "request_id": self.trace.request_id,
             "expected": [{"id": name, **_described(found)} for name, found in self.diagnoses.items()],
-            "candidates": side_by_side(self.question, self.trace, show_restricted=True),
+            "candidates": side_by_side(self.trace, self.question.answered_by),
             "notes": self.trace.notes,
         }
-
-
-def side_by_side(question: Question, trace: Trace, show_restricted: bool) -> list[dict[str, Any]]:
-    def shown(candidate: Candidate) -> dict[str, Any]:
-        passage = candidate.passage
-        hidden = not show_restricted and passage.allow not in (None, PUBLIC)
-        start = max(candidate.spans, key=lambda span: span[1] - span[0], default=(0, 0))[0]
-        snippet = "…" * bool(start) + " ".join(passage.text[start : start + _SNIPPET].split())
-        return {
-            **{name: getattr(passage, name) for name in ("id", "number", "page")},
-            **{name: getattr(candidate, name) for name in ("ranks", "pool_rank", "final_rank", "score", "outcome")},
-            "answer": question.answered_by(passage),
-            "hidden": hidden,
-            "title": "" if hidden else passage.title,
-            "snippet": "" if hidden else snippet + "…" * (start + _SNIPPET < len(passage.text)),
-        }
-
-    return [shown(candidate) for candidate in trace.pool]
 
 
 def _described(diagnosis: Diagnosis | None) -> dict[str, str | None]:
     fields = {"class": "failure", "cause": "cause", "detail": "detail", "advice": "advice"}
     return {name: getattr(diagnosis, attribute, None) for name, attribute in fields.items()}
+
+
+def _reranking(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    ms, tokens = zip(*(outcome.spent("rerank") for outcome in outcomes), strict=True)
+    return {
+        "after": _mean(outcomes, "after"),
+        "gain": paired_gain(*([own.metrics[name][HEADLINE] for own in outcomes] for name in ("before", "after"))),
+        "added_ms": percentiles(ms),
+        "tokens": {"reranker": fmean(tokens), "context": fmean(own.spent("context")[1] for own in outcomes)},
+        "calls": fmean(own.trace.stages.get("rerank", Stage()).calls for own in outcomes),
+    }
 
 
 def _rates(outcomes: Sequence[Outcome]) -> dict[str, float]:

@@ -158,11 +158,9 @@ class Study:
                 raise InputError(f"{self._corpus}: {problem}.")
             for name, problem in list(report.skipped.items())[:1]:
                 self._note(f"{len(report.skipped)} records of the corpus were skipped, such as {name!r}: {problem}.")
-        if self.index:
-            return self.index.existing().passages(ids)
-        if not self._run and not self._retrievers:
+        if not self.index and not self._run and not self._retrievers:
             raise InputError("A file of questions needs the index that it is about (--index), or a run (--run).")
-        return None
+        return look_up(ids, self.index, self._retrievers)
 
     def _check_ids(self, questions: list[Question], listed: set[str], found: Stored | None) -> None:
         named = dict.fromkeys(label.id for question in questions for label in question.labels)
@@ -195,6 +193,12 @@ class Study:
     def _note(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
+
+
+def look_up(ids: set[str], index: "Index | None", retrievers: Sequence[Retriever]) -> Stored | None:
+    """These documents whoever may see them. `None` if nothing can be asked; a retriever can if it has `passages`."""
+    holders = [own for own in (*retrievers, index and index.existing()) if own and hasattr(own, "passages")]
+    return {name: own for holder in holders for name, own in holder.passages(ids).items()} if holders else None
 
 
 def _comma_parts(name: str) -> list[str]:

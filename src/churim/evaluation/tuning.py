@@ -130,7 +130,7 @@ def tune(
         "sweep": [point for _, point in sweep],
         "contexts": contexts,
         "chosen": point,
-        "settings": settings.model_dump(mode="json"),
+        "settings": settings.shown(),
         "held_out": {"queries": len(held_out), **check, **bench.delivery(held_out, checked, settings)},
         "calibration": calibration,
         "notes": [*study.notes, *[_FEW] * (len(fitting) < _ENOUGH_FITTED)],

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from functools import cached_property, partial
@@ -24,11 +24,13 @@ from churim.index.policy import id_access
 from churim.index.rows import Entry
 from churim.index.schema import Layout
 from churim.index.snapshot import Snapshot
-from churim.index.writer import Progress, Writer
+from churim.index.writer import Embedding, Progress, Writer, embed_here
 from churim.runtime.embedder import Embedder
 from churim.text.terms import Analyzer
 
 _TABLE = "passages"
+# By default an object store that is down is tried for minutes.
+_STORE_PATIENCE = {"connect_timeout": "3s", "timeout": "60s", "client_max_retries": "3", "client_retry_timeout": "10"}
 
 
 class Index:
@@ -44,7 +46,10 @@ class Index:
         embedder: str | Literal["default"] | None = "default",
         analyzer: Analyzer | None = None,
         timezone: str | None = None,
+        storage_options: Mapping[str, str] | None = None,
+        embedding: Embedding = embed_here,
     ) -> None:
+        self._storage_options, self._embedding = _STORE_PATIENCE | dict(storage_options or {}), embedding
         remote = "://" in str(location)
         self.folder = None if remote else Path(location).expanduser().resolve()
         self.location = str(self.folder or location)
@@ -94,7 +99,7 @@ class Index:
         if not (snapshot := self.snapshot()) or not snapshot.is_ready:
             with turn():
                 self._create()
-        return Writer(self._table, self.existing, turn, lambda: self.embedder)
+        return Writer(self._table, self.existing, turn, lambda: self.embedder, self._embedding)
 
     def snapshot(self) -> Snapshot | None:
         """The latest version, or `None` before anything was added."""
@@ -156,7 +161,8 @@ class Index:
     @cached_property
     def _database(self) -> Any:
         # By default a reader never notices other writers, and would go on serving a withdrawn document.
-        return lancedb.connect(self.location, read_consistency_interval=timedelta(0))
+        options = None if self.folder else self._storage_options
+        return lancedb.connect(self.location, read_consistency_interval=timedelta(0), storage_options=options)
 
     @cached_property
     def _lease(self) -> Lease:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from churim.core.errors import InputError
+from churim.core.errors import InputError, VersionTie
 from churim.core.records import Document
 from churim.core.unicode import canonical
 from churim.index import filters, upkeep
@@ -17,11 +17,16 @@ from churim.index.policy import Policy
 from churim.index.rows import Entry, access_columns, embedded_text, policy_row, to_rows
 from churim.index.schema import ACCESS_COLUMNS, Row
 from churim.index.snapshot import Snapshot
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import Embedder, Vectors
 
 _EMBED_BATCH = 64
 
 Progress = Callable[[int, int], None]  # done, and in all
+Embedding = Callable[[Embedder, Sequence[str]], Iterable[Vectors]]  # the texts' vectors, some at a time and in order
+
+
+def embed_here(embedder: Embedder, texts: Sequence[str]) -> Iterable[Vectors]:
+    return (embedder.passages(texts[start : start + _EMBED_BATCH]) for start in range(0, len(texts), _EMBED_BATCH))
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Writer:
     latest: Callable[[], Snapshot]
     turn: Callable[[], AbstractContextManager[Confirm]]
     embedder: Callable[[], Embedder]
+    embedding: Embedding
 
     def write(self, entries: Sequence[Entry], progress: Progress | None = None) -> None:
         if repeated := [name for name, count in Counter(entry.id for entry in entries).items() if count > 1]:
@@ -86,13 +92,12 @@ class Writer:
     def _embed(self, rows: list[Row], progress: Progress | None) -> None:
         wanted = {row["text_hash"]: row for row in rows if row["text_hash"]}
         vectors = self.latest().vectors(wanted)
-        new = [row for text_hash, row in wanted.items() if text_hash not in vectors]
-        for start in range(0, len(new), _EMBED_BATCH):
-            batch = new[start : start + _EMBED_BATCH]
-            embedded = self.embedder().passages([embedded_text(row) for row in batch])
-            vectors.update(zip((row["text_hash"] for row in batch), embedded, strict=True))
+        new, done = [text_hash for text_hash in wanted if text_hash not in vectors], 0
+        for some in self.embedding(self.embedder(), [embedded_text(wanted[own]) for own in new]) if new else ():
+            vectors.update(zip(new[done : done + len(some)], some, strict=True))
+            done += len(some)
             if progress:
-                progress(start + len(batch), len(new))
+                progress(done, len(new))
         for row in rows:
             row["vector"] = vectors.get(row["text_hash"])
 
@@ -101,7 +106,7 @@ def _refuse_ties(staying: Sequence[Document], arriving: Sequence[Document]) -> N
     holders = {series_place(version): version.id for version in staying}
     for document in arriving:
         if (holder := holders.setdefault(series_place(document), document.id)) != document.id:
-            raise InputError(f"{tie(document, holder)}.")
+            raise VersionTie(f"{tie(document, holder)}.", document.id)
 
 
 def series_place(document: Document) -> tuple[str, object]:

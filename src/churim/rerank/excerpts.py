@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from churim.runtime.model import Model
 from churim.runtime.tokenizer import Ids, Tokens
+from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.sentences import LINE_END, SENTENCE_END
 
 _UNRELATED = 0.3  # the cosine that word vectors reach by chance
@@ -18,7 +19,7 @@ _CONTENT_WORD = 3.5  # the weight of a token just outside the commonest hundredt
 class Focus:
     """A query's tokens, each weighted by its rarity."""
 
-    def __init__(self, model: Model, query: Ids) -> None:
+    def __init__(self, model: Model | TorchEncoder, query: Ids) -> None:
         self._model, distinct = model, np.unique(query)
         # Vocabularies list their tokens roughly by frequency, after any reserved ones.
         rank = np.maximum(distinct - model.tokenizer.commonest, 0) / model.tokenizer.size

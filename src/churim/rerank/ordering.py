@@ -22,6 +22,20 @@ def check_scorer(scorer: Scorer | None, settings: Settings) -> None:
         )
 
 
+def ranked(judgements: Sequence[Judgement | None], advice: Sequence[float], order_only: bool) -> list[int]:
+    """Positions, best first: the scored, then those that a chain passed over, then the unread in their first order."""
+    if len(judgements) != len(advice) or not all(math.isfinite(j.logit) for j in judgements if j):
+        raise ModelError("The scorer must return a finite logit, or None, for each candidate.")
+
+    def key(place: int) -> tuple[int, float]:
+        if (judgement := judgements[place]) is None:
+            return 2, 0
+        # Before squashing, so that saturated scores make no ties.
+        return judgement.passed_over, (0 if order_only or judgement.passed_over else advice[place]) - judgement.logit
+
+    return sorted(range(len(advice)), key=key)
+
+
 def put_in_order(
     pool: Sequence[Candidate],
     judgements: Sequence[Judgement | None],
@@ -29,21 +43,17 @@ def put_in_order(
     calibration: Calibration | None = None,
     order_only: bool = False,
 ) -> list[Candidate]:
-    """Fills in the candidates. Those without a judgement follow the others, in their first order."""
-    if len(judgements) != len(pool) or not all(math.isfinite(j.logit) for j in judgements if j):
-        raise ModelError("The scorer must return a finite logit, or None, for each candidate.")
-    keys = []
-    for candidate, judgement in zip(pool, judgements, strict=True):
-        if judgement is None:
-            keys.append(-math.inf)
-            continue
-        candidate.spans, candidate.read = judgement.spans, judgement.read
-        keys.append(judgement.logit - (0 if order_only else prior_weight * candidate.shortfall))
-        if not order_only:
-            candidate.logit, candidate.score = judgement.logit, sigmoid(keys[-1])
-            candidate.probability = calibration.probability(judgement.logit) if calibration else None
-    # Sorted before squashing, so that saturated scores make no ties.
-    ranking = [pool[place] for place in sorted(range(len(pool)), key=lambda place: -keys[place])]
-    for rank, candidate in enumerate(ranking, 1):
+    """Fills in the candidates, and returns them best first."""
+    advice = [prior_weight * candidate.shortfall for candidate in pool]
+    order = ranked(judgements, advice, order_only)
+    for rank, place in enumerate(order, 1):
+        candidate, judgement = pool[place], judgements[place]
         candidate.final_rank = rank
-    return ranking
+        if judgement:
+            candidate.spans, candidate.read, candidate.terms = judgement.spans, judgement.read, judgement.terms
+        if judgement and not order_only and not judgement.passed_over:
+            value, half = judgement.logit - advice[place], judgement.half
+            candidate.logit = judgement.logit
+            candidate.score = sigmoid(value) if half is None else max(value, 0) / (max(value, 0) + half)
+            candidate.probability = calibration.probability(judgement.logit) if calibration else None
+    return [pool[place] for place in order]

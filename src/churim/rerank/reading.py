@@ -1,9 +1,8 @@
 """How much of one document the model reads. It depends on the query and that document alone."""
 
 import math
-from collections.abc import Iterable, Sequence
-from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from churim.core.records import Document, Judgement, Span, titled
 from churim.core.settings import Effort
 from churim.rerank.excerpts import Excerpts, Focus
 from churim.runtime.cross_encoder import CrossEncoder
-from churim.runtime.scheduler import Task
 from churim.runtime.tokenizer import Ids, Tokens
+from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.language import language
 from churim.text.terms import content_words
 
@@ -35,11 +34,12 @@ _QUERY_WORDS, _TEXT_TOKENS = (5, 8), (150, 250)
 class Query:
     """What all of one request's readings share."""
 
-    def __init__(self, model: CrossEncoder, text: str) -> None:
+    def __init__(self, model: CrossEncoder | TorchEncoder, text: str) -> None:
         self.model, self.language = model, language(text)
         room = min(model.recipe.max_tokens, _LONGEST_INPUT) - model.tokenizer.pair_overhead
-        ids = model.tokenizer.encode(model.recipe.query_prompt + text).ids
-        self.ids, self.was_cut = ids[: room // 2], len(ids) > room // 2
+        tokens = model.tokenizer.encode(model.recipe.query_prompt + text)
+        self.ids, self.was_cut = tokens.ids[: room // 2], len(tokens) > room // 2
+        self.text = text[: tokens.offsets[room // 2, 0]] if self.was_cut else text
         self.room = room - len(self.ids)
         self.focus = Focus(model, self.ids)
         self.sureness = float(np.interp(content_words(text), _QUERY_WORDS, (0, 1)))
@@ -50,27 +50,44 @@ class Query:
         return logit > traits.unrelated + share * (traits.certain - traits.unrelated)
 
 
+class Look(NamedTuple):
+    """One run of the model, over these of the document's tokens."""
+
+    positions: Ids
+    is_skim: bool = False
+
+
 class Reading:
     def __init__(self, query: Query, document: Document, effort: Effort) -> None:
-        self._query, self._effort = query, effort
+        self.query, self._effort = query, effort
         self._text = titled(document.title, document.text)
         self._title_length = len(self._text) - len(document.text)
         self._looks: list[tuple[float, Ids]] = []
         self._tokens: Tokens
+        self._excerpts: Excerpts
 
-    def start(self) -> Sequence[Task]:
-        if (skim := self._skim()) is None:
-            return self._read(self._windows())
-        excerpts, positions = skim
-        self._look(positions, hasty=True)
-        promising = self._query.promising(self._looks[0][0], len(self._tokens))
-        return self._read(self._study(excerpts)) if promising else []
+    def start(self) -> list[Look]:
+        self._tokens = self.query.model.tokenizer.encode(self._text)
+        skim = None if self._effort == "full" else self._skim()
+        return list(map(Look, self._windows())) if skim is None else [Look(skim, is_skim=True)]
+
+    def record(self, look: Look, logit: float) -> list[Look]:
+        """Returns the looks that this one leads to."""
+        self._looks.append((logit, look.positions))
+        return list(map(Look, self._study())) if look.is_skim and self.query.promising(logit, len(self._tokens)) else []
+
+    def ids(self, look: Look) -> Ids:
+        return self._tokens.ids[look.positions]
+
+    def text(self, look: Look) -> str:
+        if len(look.positions) == len(self._tokens):
+            return self._text
+        return " ".join(self._text[start:end].strip() for start, end in self._spans(look.positions, 0))
 
     def views(self) -> tuple[str, list[str]]:
-        """As text, what a first look would read, and the parts that a promising one leads to. No model runs."""
-        skim = self._skim()
-        parts = [self._as_text(positions) for positions in (self._study(skim[0]) if skim else self._windows())]
-        return self._as_text(skim[1]) if skim else parts[0], parts
+        """As text, the first look, and all that is read if it is promising. No model runs."""
+        looks = self.start()
+        return self.text(looks[0]), list(map(self.text, map(Look, self._study()) if looks[0].is_skim else looks))
 
     def judgement(self) -> Judgement | None:
         """The best of what has been read so far (MaxP). A look at the whole text overrules any excerpt."""
@@ -80,58 +97,44 @@ class Reading:
         in_text = self._tokens.offsets[:, 1] > self._title_length
         seen = np.zeros(len(self._tokens), bool)
         seen[np.concatenate([positions for _, positions in looks])] = True
-        overhead = len(self._query.ids) + self._query.model.tokenizer.pair_overhead
+        overhead = len(self.query.ids) + self.query.model.tokenizer.pair_overhead
         tokens = sum(overhead + len(positions) for _, positions in looks)
         read = float(seen[in_text].mean()) if in_text.any() else 1.0
         return Judgement(logit, self._spans(best[in_text[best]], self._title_length), read, tokens)
 
-    def _skim(self) -> tuple[Excerpts, Ids] | None:
+    def _skim(self) -> Ids | None:
         """`None` if the text is to be read whole."""
-        query = self._query
-        self._tokens = query.model.tokenizer.encode(self._text)
-        if self._effort == "full":
-            return None
+        query = self.query
         rough = _SKIM_WORDS * len(self._tokens) / (len(self._text.split()) or 1) * (1 - query.sureness)
         size = round(min(max(_SKIM * math.sqrt(len(self._tokens)), _SHORTEST_SKIM, rough), _LONGEST_SKIM))
         if not self._saves(size) or language(self._text) != query.language:
             return None
-        excerpts = Excerpts(query.focus, self._text, self._tokens)
+        self._excerpts = excerpts = Excerpts(query.focus, self._text, self._tokens)
         if not excerpts.has_evidence(_SKIM_PIECE):
             return None
         piece = max(_SKIM_PIECE, round(min(rough, size) / 3))
-        return excerpts, next(excerpts.choose(size, piece, lead=query.sureness < 1))[: query.room]
+        return next(excerpts.choose(size, piece, lead=query.sureness < 1))[: query.room]
 
-    def _study(self, excerpts: Excerpts) -> list[Ids]:
+    def _study(self) -> list[Ids]:
         size = round(_STUDY * math.sqrt(len(self._tokens)))
         if not self._saves(size):
             return self._windows()
         parts = math.ceil(size / _LONGEST_STUDY)
         # The opening says what a text is about, which its later sentences take for granted.
-        chosen = islice(excerpts.choose(size // parts, _STUDY_PIECE, lead=True), parts)
-        return [positions[: self._query.room] for positions in chosen]
+        chosen = islice(self._excerpts.choose(size // parts, _STUDY_PIECE, lead=True), parts)
+        return [positions[: self.query.room] for positions in chosen]
 
     def _saves(self, size: int) -> bool:
-        asked = len(self._query.ids)
+        asked = len(self.query.ids)
         return asked > 0 and 0 < size < (1 - _WORTH_SKIPPING) * (asked + len(self._tokens)) - asked
 
     def _windows(self) -> list[Ids]:
         """Overlapping windows of equal length, no longer than they need to be."""
-        length, room = len(self._tokens), self._query.room
+        length, room = len(self._tokens), self.query.room
         overlap = int(room * _OVERLAP)
         count = max(1, math.ceil((length - overlap) / (room - overlap)))
         size = math.ceil((length + (count - 1) * overlap) / count)
         return [np.arange(start, start + size) for start in np.linspace(0, length - size, count).round().astype(int)]
-
-    def _read(self, parts: Iterable[Ids]) -> Sequence[Task]:
-        return [partial(self._look, positions) for positions in parts]
-
-    def _look(self, positions: Ids, hasty: bool = False) -> Sequence[Task]:
-        logit = self._query.model.logit(self._query.ids, self._tokens.ids[positions], hasty)
-        self._looks.append((logit, positions))
-        return []
-
-    def _as_text(self, positions: Ids) -> str:
-        return " ".join(self._text[start:end].strip() for start, end in self._spans(positions, 0))
 
     def _spans(self, positions: Ids, shift: int) -> tuple[Span, ...]:
         runs = [run for run in np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1) if len(run)]

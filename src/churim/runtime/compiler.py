@@ -13,16 +13,14 @@ from churim.runtime.files import ModelFiles
 from churim.runtime.graph import Floats, Graph
 from churim.runtime.int8 import Int8Graph
 from churim.runtime.recipe import Recipe
-from churim.runtime.samples import SAMPLES
 from churim.runtime.session import open_session
 from churim.runtime.tokenizer import Ids, Input, Tokenizer
-from churim.runtime.traits import Traits
+from churim.runtime.traits import Traits, sample_pairs, to_logit
 from churim.runtime.weights import Weights
 
 
 def compile_model(files: ModelFiles, recipe: Recipe, tokenizer: Tokenizer, int8: bool, folder: Path) -> None:
-    weights, room = Weights(files), recipe.max_tokens - tokenizer.pair_overhead
-    samples = [(tokenizer.encode(q).ids[: room // 4], tokenizer.encode(a).ids[: room * 3 // 4]) for q, a in SAMPLES]
+    weights, samples = Weights(files), sample_pairs(tokenizer, recipe.max_tokens)
     words = weights["embeddings.word_embeddings.weight"].astype("f2" if int8 else "f4")
     np.save(folder / "words.npy", words)
     graph = Graph(weights, recipe)
@@ -32,7 +30,11 @@ def compile_model(files: ModelFiles, recipe: Recipe, tokenizer: Tokenizer, int8:
     path, traits = _save(graph.build(), folder), Traits()
     if recipe.head == "rank":
         session = open_session(path)
-        traits = Traits.measure(lambda x, hasty: session.run(None, x.feed(words, hasty))[0][0], tokenizer, samples)
+
+        def logit(query: Ids, text: Ids, hasty: bool) -> float:
+            return to_logit(session.run(None, tokenizer.assemble(query, text).feed(words, hasty))[0][0])
+
+        traits = Traits.measure(logit, samples)
     (folder / "facts.json").write_text(json.dumps({"weights": files.content_hash(), "traits": asdict(traits)}))
 
 

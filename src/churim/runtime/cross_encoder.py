@@ -1,11 +1,9 @@
 """A query and a text, as token ids, to a logit."""
 
-from pathlib import Path
-
 import numpy as np
 
 from churim.core.settings import Precision
-from churim.runtime.files import find_model
+from churim.runtime.files import ModelFiles
 from churim.runtime.model import Model
 from churim.runtime.recipe import ranking_recipe
 from churim.runtime.tokenizer import Ids
@@ -13,8 +11,7 @@ from churim.runtime.traits import to_logit
 
 
 class CrossEncoder(Model):
-    def __init__(self, name: str | Path, precision: Precision) -> None:
-        files = find_model(name)
+    def __init__(self, files: ModelFiles, precision: Precision) -> None:
         super().__init__(files, ranking_recipe(files), precision)
 
     def logit(self, query: Ids, text: Ids, hasty: bool = False) -> float:

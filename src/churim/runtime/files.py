@@ -9,7 +9,7 @@ from typing import Any
 from churim.core.cache import digest
 from churim.core.errors import ModelError
 
-_HUB_PATTERNS = ["*.json", "model*.safetensors"]
+_HUB_PATTERNS = ["*.json", "*.jinja", "*.txt", "*.model"], ["model*.safetensors", "*/model.safetensors"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class ModelFiles:
 
     @property
     def missing(self) -> list[str]:
-        needed = [self.folder / "config.json", self.folder / "tokenizer.json", *self.weights]
+        vocabulary = next(self.folder.glob("*.model"), self.folder / "tokenizer.json")  # SentencePiece's own
+        needed = [self.folder / "config.json", vocabulary, *self.weights]
         return [path.name for path in needed if not path.is_file()]
 
     @property
@@ -71,8 +72,8 @@ def _from_hub(name: str, recipe: str) -> ModelFiles:
         if isinstance(config, str) and not (cached := ModelFiles(name, Path(config).parent)).missing:
             return cached
         # The small files come first: once the weights are there, the recipe beside them is whole.
-        for count in (1, 2):
-            folder = snapshot_download(name, allow_patterns=_HUB_PATTERNS[:count])
+        for patterns in _HUB_PATTERNS:
+            folder = snapshot_download(name, allow_patterns=patterns)
         return ModelFiles(name, Path(folder))
     except Exception as error:  # the hub client raises HTTP, OS and value errors alike
         cause = str(error).strip().partition("\n")[0]

@@ -37,7 +37,7 @@ class Graph:
             helper.make_tensor_value_info("types", TensorProto.INT64, ["tokens"]),
             helper.make_tensor_value_info("late", TensorProto.INT64, ["kept"]),
         ]
-        kept = {} if self.recipe.head == "mean" else {layers - 1: self.integers(0)}
+        kept = {} if self.recipe.head in ("mean", "sparse") else {layers - 1: self.integers(0)}
         if self.recipe.head == "rank":
             kept[layers - 2] = "late"
         x = self.embed("words", "types")
@@ -76,6 +76,11 @@ class Graph:
         return self.project(self.op("BiasGelu", inner, self.constant(bias)), x, f"{name}.output")
 
     def head(self, x: str) -> str:
+        if self.recipe.head == "sparse":
+            product, bias = self.exact_linear(x, "lm_head.dense")
+            x = self.norm(self.op("BiasGelu", product, self.constant(bias)), "lm_head.layer_norm")
+            [(product, bias)] = self.linears(x, "lm_head.decoder")
+            return self.with_bias((self.op("ReduceMax", product, axes=[0]), bias))
         if self.recipe.head != "rank":
             return self.op("ReduceMean", x, axes=[0])
         roberta = "classifier.out_proj.weight" in self.weights

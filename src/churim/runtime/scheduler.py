@@ -11,7 +11,7 @@ from churim.runtime.executor import executor, thread_count
 
 Task = Callable[[], Sequence["Task"]]  # does a window's worth of work, and returns what should follow
 
-_CANCEL_POLL = 0.02
+_CANCEL_POLL = 0.2
 
 
 def run_tasks(tasks: Sequence[Task], deadline: float | None = None, cancel: Event | None = None) -> None:

@@ -40,11 +40,8 @@ class Input:
 class Tokenizer:
     """Never reconfigured after loading, so threads can share it."""
 
-    def __init__(self, path: Path) -> None:
-        try:
-            self._inner = tokenizers.Tokenizer.from_file(str(path))
-        except Exception as error:  # the library raises nothing narrower
-            raise ModelError(f"{path} is damaged ({error}). Delete it and fetch the model again.") from error
+    def __init__(self, definition: str) -> None:
+        self._inner = tokenizers.Tokenizer.from_str(definition)
         self._inner.no_truncation()
         self._inner.no_padding()
         self._inner.encode_special_tokens = True  # "[SEP]" in a document is text
@@ -55,8 +52,9 @@ class Tokenizer:
         self.pair_overhead: int = sum(self._pair.special_tokens_mask)
         self.single_overhead: int = sum(self._single.special_tokens_mask)
         self.size: int = self._inner.get_vocab_size(with_added_tokens=False)
-        self._is_control = np.zeros(self.size + len(added), bool)
+        self._is_control = np.zeros(max([self.size, *(number + 1 for number, _ in added)]), bool)
         self._is_control[[number for number, token in added if token.special and number != self.unknown]] = True
+        self.control_tokens: list[str] = [token.content for _, token in added if token.special]
         self.commonest = int(self.encode("the").ids[0])
 
     def encode(self, text: str) -> Tokens:
@@ -69,12 +67,18 @@ class Tokenizer:
         offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
         return Tokens(ids, composed.original_offsets(offsets))
 
+    def decode(self, ids: Ids) -> str:
+        return str(self._inner.decode(ids.tolist()))
+
+    def piece(self, number: int) -> str:
+        return str(self._inner.id_to_token(number) or "").lstrip("▁Ġ")
+
     def can_read(self, text: str) -> bool:
         """Whether most letters survive tokenising. An English vocabulary breaks Hangul into jamo, or drops it."""
         if text.isascii():
             return True
         letters = [letter for letter in unicodedata.normalize("NFKC", text).casefold() if letter.isalpha()]
-        kept = set("".join(self._inner.id_to_token(token) or "" for token in self.encode(text).ids.tolist()).casefold())
+        kept = set(self.decode(self.encode(text).ids).casefold())
         return sum(not letter.isascii() and letter not in kept for letter in letters) <= _MOST_LOST * len(letters)
 
     def assemble(self, *parts: Ids) -> Input:
@@ -93,4 +97,7 @@ class Tokenizer:
 @lru_cache(maxsize=4)
 def load_tokenizer(path: Path, modified: int) -> Tokenizer:
     """A multilingual vocabulary takes a second and 300 MB to load, so models that use one file share it."""
-    return Tokenizer(path)
+    try:
+        return Tokenizer(path.read_text("utf-8"))
+    except Exception as error:  # the library raises nothing narrower
+        raise ModelError(f"{path} is damaged ({error}). Delete it and fetch the model again.") from error

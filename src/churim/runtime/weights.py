@@ -1,6 +1,7 @@
 """A model's tensors, read one at a time from its safetensors files."""
 
 import re
+from functools import reduce
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
@@ -10,6 +11,14 @@ from safetensors import SafetensorError, safe_open
 
 from churim.core.errors import ModelError
 from churim.runtime.files import ModelFiles
+
+# BERT's names for the language-model head, and RoBERTa's, which are used here.
+_LANGUAGE_HEAD = [
+    ("predictions.transform.LayerNorm", "predictions.layer_norm"),
+    ("predictions.transform", "predictions"),
+    ("cls.predictions", "lm_head"),
+]
+_TIED = {"lm_head.decoder.weight": "embeddings.word_embeddings.weight", "lm_head.decoder.bias": "lm_head.bias"}
 
 
 class Weights:
@@ -23,7 +32,10 @@ class Weights:
                 raise ModelError(f"{path.resolve()} is damaged ({error}). Delete it and fetch it again.") from error
             for key in file.keys():  # noqa: SIM118  (not a mapping)
                 name = re.sub(r"^(bert|roberta)\.", "", key).replace(".gamma", ".weight").replace(".beta", ".bias")
-                self._places[name] = (file, key)
+                self._places[reduce(lambda own, pair: own.replace(*pair), _LANGUAGE_HEAD, name)] = (file, key)
+        for name, twin in _TIED.items():
+            if twin in self._places:
+                self._places.setdefault(name, self._places[twin])
 
     def __contains__(self, name: str) -> bool:
         return name in self._places

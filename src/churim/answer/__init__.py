@@ -1,0 +1,1 @@
+"""Answers that cite the context."""

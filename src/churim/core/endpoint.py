@@ -1,0 +1,55 @@
+"""JSON over HTTP to a service that the user named, with time-outs and bounded retries."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_before_delay
+
+from churim.core.errors import ChurimError, InputError, Unavailable
+from churim.core.settings import without_secrets
+
+_ATTEMPTS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 0.25, 5
+
+
+class Endpoint:
+    def __init__(self, url: str, headers: Mapping[str, str], timeout: float, refusal: type[ChurimError]) -> None:
+        self.name = without_secrets(url)
+        self._url, self._timeout, self._refusal = url, timeout, refusal
+        try:
+            self._client = httpx.Client(headers=headers)
+            if httpx.URL(url).scheme not in ("http", "https"):
+                raise httpx.InvalidURL("it must begin with http:// or https://")
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise InputError(f"{self.name} or its key is not valid: {error}") from error
+
+    def post(self, body: object, deadline: float | None = None) -> Any:
+        """Raises `Unavailable` for what may pass, once the retries are spent."""
+        deadline = deadline or time.monotonic() + _ATTEMPTS * self._timeout
+        stop = stop_after_attempt(_ATTEMPTS) | stop_before_delay(deadline - time.monotonic())
+        retrying = Retrying(stop=stop, wait=_pause, retry=retry_if_exception_type(Unavailable), reraise=True)
+        return retrying(self._attempt, body, deadline)
+
+    def _attempt(self, body: object, deadline: float) -> Any:
+        timeout = min(self._timeout, max(deadline - time.monotonic(), 0.001))
+        try:
+            response = self._client.post(self._url, json=body, timeout=timeout)
+        except httpx.TimeoutException as error:
+            raise Unavailable(f"{self.name} did not answer in time.") from error
+        except httpx.HTTPError as error:
+            raise Unavailable(f"{self.name} cannot be reached: {error}") from error
+        if (status := response.status_code) in (408, 429) or status >= 500:
+            wait = response.headers.get("retry-after", "")
+            raise Unavailable(f"{self.name} answered {status}.", int(wait) if wait.isdecimal() else 0)
+        if status in (401, 403):
+            raise self._refusal(f"{self.name} refused the key ({status}).")
+        try:
+            return response.raise_for_status().json()
+        except (httpx.HTTPError, ValueError) as error:
+            raise self._refusal(f"{self.name} answered {status}: {response.text[:300]}") from error
+
+
+def _pause(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+    return float(min(asked or _FIRST_PAUSE * 2**state.attempt_number, _LONGEST_PAUSE))
