@@ -1,6 +1,6 @@
 """`churim train` with its defaults, as a whole process. Each collection takes about half an hour.
 
-python benchmarks/training.py DATA_FOLDER OUT_FOLDER [tydiqa-ko] [scifact]
+python benchmarks/training.py DATA_FOLDER OUT_FOLDER [tydiqa-ko] [scifact] [--loss listwise]
 """
 
 import argparse
@@ -20,11 +20,12 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*", default=["tydiqa-ko", "scifact"])
+    parser.add_argument("--loss", default="bce")
     given, met = parser.parse_args(), []
     for name in given.names:
         folder, model = Collection(given.data / name).folder, given.out / name
         command = [sys.executable, "-m", "churim", "train", str(folder), "--out", str(model), "--overwrite"]
-        seconds, megabytes = whole_process(command)
+        seconds, megabytes = whole_process([*command, "--loss", given.loss])
         findings = json.loads((model / RECORD).read_text())
         print((model / "README.md").read_text(), flush=True)
         met.append(report(f"{name}: gain of rerank", findings["results"]["rerank"]["gain"]["mean"], 0.02))

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from rich.text import Text
 from churim.core.unicode import canonical, repair
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SECONDS_A_LINE = 60
 
 out = Console(highlight=False, markup=False, emoji=False)
 err = Console(highlight=False, markup=False, emoji=False, stderr=True)
@@ -36,11 +38,17 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     from rich.progress import Progress, TaskID
 
     tasks: dict[str, TaskID] = {}
+    last_said = time.monotonic()
     with Progress(console=err, transient=True, disable=not err.is_terminal, refresh_per_second=2) as bars:
 
         def advance(task: str, done: int, total: int) -> None:
+            nonlocal last_said
             if task not in tasks:
                 tasks[task] = bars.add_task(task)
             bars.update(tasks[task], completed=done, total=total)
+            # A log shows no bar, so a long job writes a line now and then.
+            if not err.is_terminal and total and time.monotonic() - last_said > _SECONDS_A_LINE:
+                last_said, left = time.monotonic(), bars.tasks[tasks[task]].time_remaining
+                say(f"{task}: {done / total:.0%}" + (f", about {left / 60:.0f} min left" if left else ""))
 
         yield advance

@@ -47,7 +47,8 @@ class ChurimRetriever(BaseRetriever):
         return await run_in_executor(config, self.invoke, input, config, **kwargs)
 
     def _get_relevant_documents(self, query: str, *, run_manager: Any, **kwargs: Any) -> list[Document]:
-        hits = self.pipeline.search(query, self.top_k, **{name: kwargs.get(name) for name in _PER_CALL}).hits
+        asker: dict[str, Any] = {name: kwargs.get(name) for name in _PER_CALL}
+        hits = self.pipeline.search(query, self.top_k, **asker).hits
         return [
             Document(
                 hit.text,

@@ -13,7 +13,7 @@ from churim.core.cache import digest
 from churim.core.errors import ChurimWarning
 from churim.core.records import Document, Judgement, Noted
 from churim.core.settings import DEFAULT_RERANKER, Effort
-from churim.rerank.reading import READING_VERSION, Look, Query, Reading
+from churim.rerank.reading import READING_VERSION, Look, Query, Reading, View
 from churim.runtime.cross_encoder import CrossEncoder
 from churim.runtime.scheduler import Task, run_tasks
 from churim.runtime.torch_encoder import TorchEncoder
@@ -44,9 +44,9 @@ class CrossScorer:
         notes = [f"Only the first {len(prepared.ids)} tokens of the query were read."] * prepared.was_cut
         return Noted([judged[candidate.title, candidate.text] for candidate in candidates], notes)
 
-    def views(self, query: str, candidates: Sequence[Document]) -> list[tuple[str, list[str]]]:
+    def views(self, query: str, judged: Iterable[tuple[Document, Judgement]]) -> list[View]:
         prepared = Query(self.model, query)
-        return [Reading(prepared, candidate, self._effort).views() for candidate in candidates]
+        return [Reading(prepared, candidate, self._effort).view(judgement) for candidate, judgement in judged]
 
     def predict(self, pairs: Sequence[Sequence[str]]) -> NDArray[np.float32]:
         self._check_vocabulary(*([pair[side] for pair in pairs] for side in (0, 1)))

@@ -57,6 +57,14 @@ class Look(NamedTuple):
     is_skim: bool = False
 
 
+class View(NamedTuple):
+    """A text as the model skims it and as it reads on, for training. `read_on` is `None` if it is never skimmed."""
+
+    skimmed: str
+    thorough: str
+    read_on: bool | None
+
+
 class Reading:
     def __init__(self, query: Query, document: Document, effort: Effort) -> None:
         self.query, self._effort = query, effort
@@ -84,10 +92,18 @@ class Reading:
             return self._text
         return " ".join(self._text[start:end].strip() for start, end in self._spans(look.positions, 0))
 
-    def views(self) -> tuple[str, list[str]]:
-        """As text, the first look, and all that is read if it is promising. No model runs."""
-        looks = self.start()
-        return self.text(looks[0]), list(map(self.text, map(Look, self._study()) if looks[0].is_skim else looks))
+    def view(self, judgement: Judgement) -> View:
+        """What led to this judgement. No model runs."""
+
+        def overlap(look: Look) -> int:
+            own = self._spans(look.positions, self._title_length)
+            return sum(max(min(b, d) - max(a, c), 0) for a, b in own for c, d in judgement.spans)
+
+        first, *_ = looks = self.start()
+        thorough = self.text(max(map(Look, self._study()) if first.is_skim else looks, key=overlap))
+        if not first.is_skim:
+            return View(thorough, thorough, read_on=None)
+        return View(self.text(first), thorough, self.query.promising(judgement.logit, len(self._tokens)))
 
     def judgement(self) -> Judgement | None:
         """The best of what has been read so far (MaxP). A look at the whole text overrules any excerpt."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from fastapi import Request
 
@@ -36,7 +36,7 @@ class Queue:
         done.add_done_callback(lambda _: self._release(cost, done))
         gone = asyncio.create_task(_disconnect(request))
         try:
-            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([done, cast("asyncio.Future[Result]", gone)], return_when=asyncio.FIRST_COMPLETED)
         finally:
             gone.cancel()
             if not done.done():

@@ -4,29 +4,41 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from churim.core.checked import Checked
-from churim.core.errors import ModelError
+from churim.core.errors import InputError, ModelError
 from churim.core.extras import needs_extra
+from churim.core.settings import Device
 from churim.runtime.executor import thread_count
+from churim.runtime.torch_encoder import quieten
 from churim.text.sentences import estimate_tokens
-from churim.training.mining import Pair
+from churim.training.mining import Example
 
-_PAIRS_A_STEP = 16
-_CPU_BATCH = 4  # small batches of equal length waste nothing on padding, and several make a step
+Loss = Literal["bce", "listwise"]
+
+_QUESTIONS_A_STEP, _PAIRS_A_STEP = 4, 16
+_CPU_PAIRS = 2  # small batches of like length waste little on padding, and several make a step
 _STEPS_A_CHECKPOINT = 50
+_TOKENS_A_RUN, _MOST_EPOCHS = 900_000, 3  # a quarter of an hour on two cores
+_ANSWER_LABEL = 30.0  # the listwise loss takes a softmax of the labels, and this leaves wrong candidates no share
 
 
 class Schedule(Checked):
+    loss: Loss = "bce"
     negatives: int = Field(default=3, ge=1, le=50)
-    epochs: int = Field(default=1, ge=1, le=100)
-    learning_rate: float = Field(default=3e-5, gt=0, le=1)
-    frozen: float = Field(default=0.5, ge=0, lt=1)
+    epochs: int | None = Field(default=None, ge=1, le=100)
+    """By default from three for a small set down to one for a large one."""
+    learning_rate: float = Field(default=4e-5, gt=0, le=1)
+    frozen: float = Field(default=0.34, ge=0, lt=1)
     """The share of the layers, from the bottom, that stay as they are. The embedding table always does."""
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    def settled(self, examples: Sequence[Example]) -> Self:
+        tokens = sum(estimate_tokens(own.question + text) for own in examples for text in own.texts)
+        return self.but(epochs=self.epochs or min(max(_TOKENS_A_RUN // tokens, 1), _MOST_EPOCHS))
 
 
 @dataclass(frozen=True)
@@ -53,31 +65,42 @@ def check_trainer() -> None:
         import sentence_transformers  # noqa: F401
 
 
-def fit(base: Path, pairs: Sequence[Pair], schedule: Schedule, work: Path, advance: Callable[[int, int], None]) -> Any:
+def fit(base: Path, examples: Sequence[Example], schedule: Schedule, work: Path, device: Device, advance: Callable[[int, int], None]) -> Any:
     """The trained `CrossEncoder`. It carries on from the last whole checkpoint in `work`."""
     import torch
     from datasets import Dataset
     from sentence_transformers import CrossEncoder, CrossEncoderTrainer, CrossEncoderTrainingArguments
-    from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss
+    from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss, ListNetLoss
     from transformers import PrinterCallback, TrainerCallback
 
     class Reporting(TrainerCallback):  # type: ignore[misc]
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             advance(state.global_step, state.max_steps)
 
+    quieten()
     torch.set_num_threads(thread_count())
-    gpu = torch.cuda.is_available()
+    gpu = device != "cpu" and torch.cuda.is_available()
     model = CrossEncoder(str(base), device="cuda" if gpu else "cpu", model_kwargs={"dtype": torch.float32})
     if model.num_labels != 1:
         raise ModelError(f"Training needs a model with one output, and this one has {model.num_labels}.")
     _freeze(model.transformers_model, schedule.frozen)
-    size = _PAIRS_A_STEP if gpu else _CPU_BATCH
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0  # a short run has no time to overfit, and a CPU spends a fifth of it drawing the masks
+    order = _shuffled(examples, schedule)
+    if schedule.loss == "listwise":
+        loss, step = ListNetLoss(model, mini_batch_size=-1 if gpu else 1), _QUESTIONS_A_STEP
+        size = step if gpu else 1
+        rows = [own._asdict() | {"labels": [_ANSWER_LABEL * label for label in own.labels]} for own in order]
+    else:
+        loss, step = BinaryCrossEntropyLoss(model), _PAIRS_A_STEP
+        size, rows = step if gpu else _CPU_PAIRS, _pairs(order)
     arguments = CrossEncoderTrainingArguments(
         output_dir=str(work),
-        num_train_epochs=1,  # the plan holds every epoch
-        batch_sampler=_Batches(_plan(pairs, size, schedule)),
+        num_train_epochs=1,  # the rows hold every epoch
+        batch_sampler=_Batches([list(range(len(rows))[at : at + size]) for at in range(0, len(rows), size)]),
         per_device_train_batch_size=size,
-        gradient_accumulation_steps=_PAIRS_A_STEP // size,
+        gradient_accumulation_steps=step // size,
         learning_rate=schedule.learning_rate,
         warmup_steps=0.1,
         seed=schedule.seed,
@@ -90,8 +113,7 @@ def fit(base: Path, pairs: Sequence[Pair], schedule: Schedule, work: Path, advan
         disable_tqdm=True,
         report_to="none",
     )
-    table = Dataset.from_list([pair._asdict() for pair in pairs])
-    trainer = CrossEncoderTrainer(model, arguments, table, loss=BinaryCrossEntropyLoss(model), callbacks=[Reporting()])
+    trainer = CrossEncoderTrainer(model, arguments, Dataset.from_list(rows), loss=loss, callbacks=[Reporting()])
     trainer.remove_callback(PrinterCallback)
     # The state is written last, so a checkpoint that a kill cut short has none.
     whole = [state.parent for state in work.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
@@ -108,11 +130,16 @@ def _freeze(model: Any, share: float) -> None:
         weight.requires_grad = "embed" not in name and number >= int(share * layers)
 
 
-def _plan(pairs: Sequence[Pair], size: int, schedule: Schedule) -> list[list[int]]:
-    chance, plan = random.Random(schedule.seed), []
-    for _ in range(schedule.epochs):
-        lengths = [estimate_tokens(pair.question + pair.text) * chance.uniform(0.97, 1.03) for pair in pairs]
-        order = sorted(range(len(pairs)), key=lengths.__getitem__)
-        batches = [order[start : start + size] for start in range(0, len(order), size)]
-        plan += chance.sample(batches, len(batches))
-    return plan
+def _shuffled(examples: Sequence[Example], schedule: Schedule) -> list[Example]:
+    chance = random.Random(schedule.seed)
+    usable = [own for own in examples if schedule.loss == "bce" or len(set(own.labels)) > 1]
+    if not usable:
+        raise InputError("The listwise loss needs questions that have both an answer and a wrong candidate.")
+    return [own for _ in range(schedule.epochs or 1) for own in chance.sample(usable, len(usable))]
+
+
+def _pairs(examples: Sequence[Example]) -> list[dict[str, Any]]:
+    """A question's pairs share a step, so that it teaches their order more than that question's level."""
+    pairs = [(own.question, *pair) for own in examples for pair in zip(own.texts, own.labels, strict=True)]
+    order = sorted(range(len(pairs)), key=lambda n: (n // _PAIRS_A_STEP, estimate_tokens(pairs[n][0] + pairs[n][1])))
+    return [dict(zip(("question", "text", "label"), pairs[n], strict=True)) for n in order]

@@ -13,10 +13,9 @@ from churim.core.cache import digest
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
 from churim.evaluation.leakage import RECORD, question_key
-from churim.evaluation.memory import RememberingScorer
 from churim.report.pages import model_card
+from churim.rerank.cross import CrossScorer
 from churim.rerank.reranker import Reranker
-from churim.runtime.files import find_model
 from churim.training.comparison import compare
 from churim.training.fitting import Schedule, check_trainer, fit
 from churim.training.material import Material, gather_material
@@ -71,12 +70,16 @@ def _run(material: Material, schedule: Schedule, work: Path) -> tuple[Path, dict
     # A calibration, threshold or budget belongs to the base model, and would tilt the comparison.
     study.settings = study.settings.model_copy(update={"calibration": None, "cutoff": Cutoff(), "budget_ms": None})
     base = Reranker(settings=study.settings)
-    pairs = mine(study, material.training, RememberingScorer(base), schedule.negatives)
-    if len({pair.label for pair in pairs}) < 2:
+    if not isinstance(base.scorer, CrossScorer):
+        raise InputError(f"Training needs a local cross-encoder as its base, and {base.name} is not one.")
+    examples = mine(study, material.training, base.scorer, schedule.negatives, schedule.seed)
+    if len({label for own in examples for label in own.labels}) < 2:
         raise InputError("The questions' candidates hold only answers, or none. Training needs both kinds.")
-    job = work / digest(base.identity, pairs, schedule.model_dump())
+    schedule = schedule.settled(examples)
+    job = work / digest(base.identity, examples, schedule.model_dump())
     if not (staged := job / "model").exists():
-        model = fit(find_model(base.name).folder, pairs, schedule, job, partial(study.progress, "Training"))
+        advance = partial(study.progress, "Training")
+        model = fit(base.scorer.model.files.folder, examples, schedule, job, study.settings.device, advance)
         model.save_pretrained(str(job / "saving"), create_model_card=False)
         (job / "saving").rename(staged)
         del model
@@ -84,8 +87,8 @@ def _run(material: Material, schedule: Schedule, work: Path) -> tuple[Path, dict
         "dataset": study.name,
         "base": Path(base.name).name if Path(base.name).is_dir() else base.name,
         "schedule": schedule.model_dump(),
-        "trained_on": len(material.training),
-        "pairs": len(pairs),
+        "trained_on": len(examples),
+        "pairs": sum(len(own.texts) for own in examples),
         **compare(study, material.held_out, base, Reranker(staged, settings=study.settings)),
         "notes": material.notes + study.notes,
     }

@@ -1,40 +1,70 @@
-"""Training pairs: each question with its answers and the first stage's best wrong candidates, as they are served."""
+"""Training examples: each question with its answers and its hardest wrong candidates, as they are served."""
 
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from churim.context.selection import near_duplicates
-from churim.core.protocols import Scorer
-from churim.core.records import Judgement, Passage, titled
+from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Question, squeezed
+from churim.evaluation.memory import RememberingScorer
 from churim.evaluation.study import Study
+from churim.rerank.cross import CrossScorer
+from churim.rerank.reading import View
 
 _MOST_ANSWER_PASSAGES = 3  # of one document, among which the model picks the one that answers
 # A candidate that the model is this sure of, and prefers to the answer, is likely an answer that nobody labelled.
 _SURE_LOGIT = 6
+_TRIED_BEYOND = 4  # so many more of the first stage's best are scored, and the hardest kept
+_MOST_REJECTED = 15
+_EASY_MARGIN, _EASY_SHARE = 3, 0.25  # a question that the model gets right by this many logits teaches little
+_PLENTY = 500  # questions, from which on only a share of the easy ones is kept
 
 
-class Pair(NamedTuple):
+class Example(NamedTuple):
     question: str
-    text: str
-    label: float
+    texts: tuple[str, ...]
+    labels: tuple[float, ...]
 
 
-def mine(study: Study, questions: Sequence[Question], scorer: Scorer, negatives: int) -> list[Pair]:
-    alike = defaultdict(list)
+def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negatives: int, seed: int) -> list[Example]:
+    alike, examples, chance, scorer = defaultdict(list), [], random.Random(seed), RememberingScorer(base)
     for question in questions:
         alike[squeezed(question.text)].append(question)
-    pairs: list[Pair] = []
     for done, question in enumerate(questions, 1):
-        pairs += _pairs(study, question, alike[squeezed(question.text)], scorer, negatives)
+        answers, rejected, guessed = _candidates(study, question, alike[squeezed(question.text)], negatives)
+        read = [*(passage for own in answers for passage in own), *rejected, *guessed]
+        judged = {id(p): own for p, own in zip(read, scorer.score(question.text, read), strict=True) if own}
+        logit = {key: own.logit for key, own in judged.items()}
+        right = [max(own, key=lambda passage: logit[id(passage)]) for own in answers]
+        best = max((logit[id(passage)] for passage in right), default=0)
+        guessed = [passage for passage in guessed if logit[id(passage)] <= max(_SURE_LOGIT, best)]
+        rejected, guessed = (sorted(own, key=lambda passage: -logit[id(passage)]) for own in (rejected, guessed))
+        wrong = (rejected + guessed)[: max(negatives, min(len(rejected), _MOST_REJECTED))]
+        easy = all(logit[id(a)] - logit[id(b)] > _EASY_MARGIN for a in right for b in wrong)
+        if read and (not easy or len(questions) < _PLENTY or chance.random() < _EASY_SHARE):
+            views = base.views(question.text, [(passage, judged[id(passage)]) for passage in right + wrong])
+            labels = (1.0,) * len(right) + (0.0,) * len(wrong)
+            examples.append(Example(question.text, _as_served(views), labels))
         study.progress("Mining", done, len(questions))
-    return list(dict.fromkeys(pairs))
+    return list(dict.fromkeys(examples))
 
 
-def _pairs(study: Study, question: Question, twins: list[Question], scorer: Scorer, negatives: int) -> list[Pair]:
-    """`twins` share the question's text, so what answers one of them is no negative for another."""
+def _as_served(views: Sequence[View]) -> tuple[str, ...]:
+    """All as most of them were read. Answers are read on more often, and length alone would give them away."""
+    read_on = [view.read_on for view in views if view.read_on is not None]
+    return tuple(view.thorough if 2 * sum(read_on) > len(read_on) else view.skimmed for view in views)
+
+
+def _candidates(
+    study: Study, question: Question, twins: list[Question], negatives: int
+) -> tuple[list[list[Passage]], list[Passage], list[Passage]]:
+    """Each answer's passages, the candidates that are labelled as wrong, and those that are taken to be.
+
+    `twins` share the question's text, so what answers one of them is no negative for another.
+    """
     pipeline = study.pipeline(question, None)
     trace = pipeline.gather(question.text, study.eligibility(question), study.settings)
     pipeline.pool(trace, study.settings)
@@ -45,24 +75,14 @@ def _pairs(study: Study, question: Question, twins: list[Question], scorer: Scor
         if len(own) < _MOST_ANSWER_PASSAGES and all(passage.text != other.text for other in own):
             own.append(passage)
     known = [passage for twin in twins for passage in study.answers(twin)]
-    rejected = {label.id for label in question.labels if label.grade <= 0}
-    wrong = [passage for passage in found if canonical(passage.id) in rejected]
+    barred = {label.id for label in question.labels if label.grade <= 0}
+    rejected, guessed = [passage for passage in found if canonical(passage.id) in barred], list[Passage]()
     for passage in found if answers else ():
-        if len(wrong) < negatives and canonical(passage.id) not in rejected and not _repeats(passage, known + wrong):
-            wrong.append(passage)
-
-    read = [passage for own in answers.values() for passage in own] + wrong
-    judged = {
-        id(p): judgement for p, judgement in zip(read, scorer.score(question.text, read), strict=True) if judgement
-    }
-    right = [max(own, key=lambda passage: judged[id(passage)].logit) for own in answers.values()]
-    bar = max([_SURE_LOGIT, *(judged[id(passage)].logit for passage in right)])
-    wrong = [p for p in wrong if canonical(p.id) in rejected or judged[id(p)].logit <= bar]
-    return [
-        Pair(question.text, _as_read(passage, judged[id(passage)]), label)
-        for label, passages in ((1.0, right), (0.0, wrong))
-        for passage in passages
-    ]
+        if len(rejected + guessed) >= negatives + _TRIED_BEYOND:
+            break
+        if canonical(passage.id) not in barred and not _repeats(passage, known + rejected + guessed):
+            guessed.append(passage)
+    return list(answers.values()), rejected, guessed
 
 
 def _repeats(passage: Passage, others: Sequence[Passage]) -> bool:
@@ -71,10 +91,3 @@ def _repeats(passage: Passage, others: Sequence[Passage]) -> bool:
         text in (theirs := squeezed(other.text)) or theirs in text or near_duplicates(passage.text, other.text)
         for other in others
     )
-
-
-def _as_read(passage: Passage, judgement: Judgement) -> str:
-    """The excerpt that earned the logit. One that opens the text stands under the title, as it does when served."""
-    excerpt = " ".join(passage.text[start:end].strip() for start, end in judgement.spans)
-    opens = not judgement.spans or not passage.text[: judgement.spans[0][0]].strip()
-    return titled(passage.title, excerpt) if opens else excerpt
