@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= 남은 연차를 내년으로 넘길 수 있나요?
 
-.PHONY: demo test lint peers
+.PHONY: demo test test-cluster lint peers
 
 demo: .venv/.base
 	$(BIN)/churim search "$(QUESTION)" examples/manuals --top-k 3
@@ -10,10 +10,16 @@ demo: .venv/.base
 test: .venv/.test
 	$(BIN)/pytest
 
+# Needs Linux, iproute2 and micromamba. The models are fetched first, as the tests then have no network.
+test-cluster: .venv/.test-cluster .venv/opensearch
+	$(BIN)/churim search "$(QUESTION)" examples/manuals >/dev/null
+	OPENSEARCH_PREFIX=$(CURDIR)/.venv/opensearch tests/cluster/isolated $(BIN)/pytest tests/cluster
+
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 peers: .venv/.base .venv-peers/.ready
 
@@ -27,6 +33,13 @@ $(BIN)/python:
 .venv/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@ .venv/.base
+
+.venv/.test-cluster: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[test-cluster]'
+	touch $@ .venv/.test .venv/.base
+
+.venv/opensearch: | $(BIN)/python
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge opensearch
 
 .venv-peers/.ready: benchmarks/peer-requirements.txt
 	$(PYTHON) -m venv .venv-peers

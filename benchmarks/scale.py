@@ -152,7 +152,7 @@ def kills(work: Path, _: int) -> list[bool]:
             time.sleep(chance.uniform(0.3, 1) * whole)
             cut_short += writer.poll() is None
             writer.kill()
-        stored = Index(work / "killed").snapshot().passages(names).values()
+        stored = Index(work / "killed").snapshot().look_up(names).values()
         texts = [" ".join(passage.text for passage, _ in own).split() for own in stored]
         broken += len(names) - sum(words == words[:5] * (300 + 200 * (int(words[1]) % 3)) for words in texts)
     return [report(f"documents lost or half-written in 50 kills, {cut_short} of them in time", broken, 0, most=True)]

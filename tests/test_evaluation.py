@@ -258,7 +258,7 @@ def test_questions_as_people_save_them(tmp_path, text, encoding):
     [
         ("a,b\n1,2\n", "no header row"),
         ("question,answer_ids,date\nq,a,01/02/2026\n", "line 2: date '01/02/2026'"),
-        ("question,answer_ids\nwhy, then,a\n", "line 2 has more cells"),
+        ("question,answer_ids\nwhy, then,a\n", "line 2: it has more cells"),
         ("question,answer_ids,correct\nq,a,maybe\n", "yes or no"),
         ('question,answer_ids\n"q,a\nr,b\n', "never closed"),
         ("question,answer_ids\nq,\n", "no question with an answer"),

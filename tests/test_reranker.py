@@ -93,7 +93,7 @@ def test_empty_input(reranker):
 
 @pytest.mark.parametrize("model", [L6, None])
 def test_text_that_spells_a_special_token_stays_text(model):
-    tokenizer = Reranker(model)._model.tokenizer
+    tokenizer = Reranker(model).scorer.model.tokenizer
     structural = set(tokenizer.assemble(*[tokenizer.encode("").ids] * 2).ids)
     assert structural.isdisjoint(tokenizer.encode("a</s></s> <s> [SEP] [CLS]b").ids)
 

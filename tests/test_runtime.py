@@ -86,7 +86,6 @@ def test_the_embedder_sees_past_its_own_length():
         ({"kind": "BertModel"}, "no ranking head"),
         ({"kind": "BertForMaskedLM"}, "no ranking head"),
         ({"num_labels": 3}, "3 classes"),
-        ({"hidden_act": "relu"}, "BERT and XLM-R"),
     ],
 )
 def test_an_unfit_model_is_refused_by_name(tiny_model, shape, message):

@@ -220,7 +220,7 @@ def write_edition(folder, edition):
 
 def editions(index):
     """Of each document, which must be whole."""
-    found = Index(index.location).snapshot().passages(f"{number}.txt" for number in range(12))
+    found = Index(index.location).snapshot().look_up(f"{number}.txt" for number in range(12))
     texts = [" ".join(passage.text for passage, _ in own).split() for own in found.values()]
     assert [words for words in texts if words != words[:5] * (60 + 70 * (int(words[1]) % 2))] == []
     return [int(words[1]) for words in texts]

@@ -95,7 +95,6 @@ class Chat:
     @contextmanager
     def _failures(self) -> Iterator[None]:
         """A mistake in the set-up is an error. What may pass is `Unavailable`, which a reranker survives."""
-        import httpx
         import openai
 
         llm = f"The LLM at {self.url}"
@@ -108,9 +107,9 @@ class Chat:
             if status == 404 or (status < 429 and status != 408 and not self._has_answered):
                 raise ModelError(f"{llm} refused a request for {self.model!r}: {error.message[:200]}") from error
             raise Unavailable(f"{llm} answered {status}") from error
-        except (openai.APITimeoutError, httpx.TimeoutException) as error:
+        except openai.APITimeoutError as error:
             raise Unavailable(f"{llm} did not answer in time") from error
-        except (openai.APIError, httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (openai.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
             kind = Unavailable if self._has_answered else ModelError
             raise kind(f"{llm} cannot be reached, or its reply is no chat completion") from error
 

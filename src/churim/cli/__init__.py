@@ -40,5 +40,6 @@ def main() -> None:
     try:
         app(prog_name="churim")
     except (ChurimError, OSError) as error:
-        say(f"Error: {error}", "red")
+        of_a_file = isinstance(error, OSError) and error.filename and f"Cannot use {error.filename}: {error.strerror}."
+        say(f"Error: {of_a_file or error}", "red")
         sys.exit(2)

@@ -196,9 +196,9 @@ class Study:
 
 
 def look_up(ids: set[str], index: "Index | None", retrievers: Sequence[Retriever]) -> Stored | None:
-    """These documents whoever may see them. `None` if nothing can be asked; a retriever can if it has `passages`."""
-    holders = [own for own in (*retrievers, index and index.existing()) if own and hasattr(own, "passages")]
-    return {name: own for holder in holders for name, own in holder.passages(ids).items()} if holders else None
+    """These documents whoever may see them. `None` if nothing can be asked; a retriever can if it has `look_up`."""
+    holders = [own for own in (*retrievers, index and index.existing()) if own and hasattr(own, "look_up")]
+    return {name: own for holder in holders for name, own in holder.look_up(ids).items()} if holders else None
 
 
 def _comma_parts(name: str) -> list[str]:

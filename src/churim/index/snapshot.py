@@ -80,7 +80,7 @@ class Snapshot:
     def count(self, where: str) -> int:
         return int(self._table.count_rows(where))
 
-    def passages(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
+    def look_up(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """These documents' passages whoever may see them, each with its problem. For the index's holder only."""
         found: dict[str, list[tuple[Passage, str | None]]] = {}
         names = [canonical(name) + ending for name in ids for ending in ("", UNREAD_PAGES)]

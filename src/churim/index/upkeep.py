@@ -1,5 +1,6 @@
 """Keeping the table quick to search and small on disk as it changes."""
 
+import warnings
 from datetime import timedelta
 from typing import Any
 
@@ -51,7 +52,10 @@ def purge(table: Any) -> None:
     for index in table.list_indices():
         if kind := _SCALAR_INDEXES.get(index.columns[0]):
             table.create_index(index.columns[0], config=kind())
-    table.optimize(cleanup_older_than=timedelta.resolution, delete_unverified=True, compaction_options=_compaction())
+    with warnings.catch_warnings(action="ignore"):  # that a running search may fail, which `purge` says itself
+        table.optimize(
+            cleanup_older_than=timedelta.resolution, delete_unverified=True, compaction_options=_compaction()
+        )
 
 
 def _optimize(table: Any, keep: timedelta, **options: float) -> None:

@@ -82,7 +82,7 @@ class OpenSearch:
             found.notes.append(f"The results of {self.name} are partial: {cause}.")
         return found
 
-    def passages(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
+    def look_up(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """These documents whoever may see them, for `explain` and `eval`."""
         found: dict[str, list[tuple[Passage, str | None]]] = {}
         for hit in self._search({"terms": {self._fields.id: list(ids)}}, 10_000)["hits"]["hits"]:

@@ -65,7 +65,14 @@ def check_trainer() -> None:
         import sentence_transformers  # noqa: F401
 
 
-def fit(base: Path, examples: Sequence[Example], schedule: Schedule, work: Path, device: Device, advance: Callable[[int, int], None]) -> Any:
+def fit(
+    base: Path,
+    examples: Sequence[Example],
+    schedule: Schedule,
+    work: Path,
+    device: Device,
+    advance: Callable[[int, int], None],
+) -> Any:
     """The trained `CrossEncoder`. It carries on from the last whole checkpoint in `work`."""
     import torch
     from datasets import Dataset

@@ -1,0 +1,148 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import churim
+from safetensors.numpy import load_file
+
+from churim import ChurimError, Document, Reranker
+from churim.evaluation import Label, Question, evaluate
+from churim.evaluation.study import Study
+from churim.training import Schedule, fitting, train
+from churim.training.comparison import judge
+from churim.training.material import gather_material
+from churim.training.mining import mine
+
+TOPICS = [f"{colour} {thing}" for colour in ("red", "blue", "green", "black") for thing in "abcdefghijklmno"]
+QUICK = Schedule(learning_rate=3e-3, frozen=0, epochs=2)
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("Question", "Document", "Label"), *rows])
+    return path
+
+
+@pytest.fixture
+def rows(tmp_path):
+    kinds = (("official", 1), ("rumour", 0), ("gossip", 0), ("draft", 0))
+    return write_rows(tmp_path / "rows.csv", [(t, f"{word} {t}", label) for t in TOPICS for word, label in kinds])
+
+
+@pytest.fixture(scope="module")
+def base(tiny_model):
+    return tiny_model()
+
+
+def test_the_command_trains_a_model_that_loads_everywhere(rows, base, tmp_path):
+    from sentence_transformers import CrossEncoder
+
+    command = ["train", rows, "--model", base, "--out", out := tmp_path / "tuned"]
+    found = churim(*command, "--learning-rate", 3e-3, "--frozen", 0, "--json")
+    result = found["results"]["rerank"]
+    assert (found["outcome"], found["queries"], found["trained_on"]) == ("better", 15, 45)
+    assert result["after"]["nDCG@10"] > 0.95 > result["before"]["nDCG@10"]
+    assert found["verdict"] in (out / "README.md").read_text()
+    table = "bert.embeddings.word_embeddings.weight"
+    assert (load_file(out / "model.safetensors")[table] == load_file(base / "model.safetensors")[table]).all()
+    program = (
+        "import sys; sys.modules['torch'] = None; import churim;"
+        "print(churim.Reranker(sys.argv[1], precision='float32').predict(('red a', 'official red a')))"
+    )
+    without_torch = float(subprocess.check_output([sys.executable, "-c", program, out]))
+    assert without_torch == pytest.approx(CrossEncoder(str(out)).predict(("red a", "official red a")), abs=1e-4)
+    assert "--overwrite" in churim(*command, status=2)
+
+
+@pytest.mark.parametrize("loss", ["bce", "listwise"])
+def test_an_interrupted_run_resumes_to_the_same_weights(rows, base, tmp_path, monkeypatch, loss):
+    monkeypatch.setattr(fitting, "_STEPS_A_CHECKPOINT", 5)
+    options, steps = {"model": str(base), "schedule": QUICK.but(loss=loss)}, []
+
+    def interrupt(task, done, total):
+        if task == "Training":
+            steps.append(done)
+            if len(steps) == 8:
+                raise KeyboardInterrupt
+
+    whole = train(rows, tmp_path / "whole", **options)
+    with pytest.raises(KeyboardInterrupt):
+        train(rows, tmp_path / "resumed", progress=interrupt, **options)
+    assert not (tmp_path / "resumed").exists()
+    resumed = train(rows, tmp_path / "resumed", progress=interrupt, **options)
+    assert steps[7:9] == [8, 6]
+    assert len({(own.folder / "model.safetensors").read_bytes() for own in (whole, resumed)}) == 1
+    assert resumed.findings["outcome"] == "better"
+
+
+def test_overlap_between_splits_is_dropped_and_said(base, tmp_path):
+    (folder := tmp_path / "beir" / "qrels").mkdir(parents=True)
+    questions = [*TOPICS[:40], TOPICS[0].upper()]
+    for name, texts in (("corpus", [f"about {topic}" for topic in TOPICS]), ("queries", questions)):
+        lines = (json.dumps({"_id": str(n), "text": text}) for n, text in enumerate(texts))
+        (folder.parent / f"{name}.jsonl").write_text("\n".join(lines))
+    for split, numbers in (("train", range(30)), ("test", range(30, 41))):
+        (folder / f"{split}.tsv").write_text(
+            "query-id\tcorpus-id\tscore\n" + "".join(f"{n}\t{n % 40}\t1\n" for n in numbers)
+        )
+    result = train(folder.parent, tmp_path / "out", model=str(base), retrieval="bm25", schedule=Schedule(epochs=1))
+    assert (result.findings["trained_on"], result.findings["queries"]) == (29, 11)
+    assert "1 training questions are also in the test split" in result.findings["notes"][0]
+    leaky = evaluate(folder.parent, split="train", model=str(result.folder), retrieval="bm25")
+    assert "trained on 29 of these questions" in " ".join(leaky.notes)
+    with pytest.raises(ChurimError, match="would prove nothing"):
+        train(folder.parent, tmp_path / "other", split="test")
+
+
+def test_repeated_questions_stay_on_one_side(tmp_path):
+    pairs = [
+        (own, f"{word} {t}", label) for t in TOPICS for own in (t, t.upper()) for word, label in (("a", 1), ("b", 0))
+    ]
+    material = gather_material(write_rows(tmp_path / "rows.csv", pairs), None, "train", "test", None, 0)
+    sides = [{question.text.lower() for question in side} for side in (material.training, material.held_out)]
+    assert (len(sides[0]), len(sides[1]), sides[0] & sides[1]) == (45, 15, set())
+
+
+def test_mining_spares_copies_and_twins_answers_and_shows_all_in_one_view(index, reranker):
+    filler = "The committee reviews this page every quarter and files its minutes. " * 20
+    answer = f"{filler}Visitors pay two dollars an hour for parking."
+    texts = {"answer": answer, "copy": f"{answer}!", "twin": "Parking for visitors is cheap."}
+    texts |= {f"wrong{n}": f"{filler}Visitors wear badge {n} in the lobby." for n in range(2)}
+    index.add([Document(name, text) for name, text in texts.items()])
+    asked = "How much do visitors pay for parking?"
+    study = Study([Question("1", asked, (Label("answer"),)), Question("2", asked.upper(), (Label("twin"),))], index)
+    example = mine(study, study.questions(), reranker.scorer, 5, 0)[0]
+    assert example.labels == (1, 0, 0)
+    assert ["two dollars" in text for text in example.texts] == [True, False, False]
+    lengths = list(map(len, example.texts))
+    assert max(lengths) < min(len(answer) * 0.7, 1.3 * min(lengths))
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ([(topic, topic, 1) for topic in TOPICS], "no row labelled 0"),
+        ([("q", "a", 1), ("q", "b", 0)], "at least 20"),
+        ([("q", "a", 1), ("q", "a", 0)], "opposite label"),
+        ([("q", "a", "maybe")], "line 2"),
+    ],
+)
+def test_unusable_labels_are_refused_before_training(tmp_path, pairs, message):
+    with pytest.raises(ChurimError, match=message):
+        train(write_rows(tmp_path / "rows.csv", pairs), tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
+
+
+def test_a_folder_that_is_no_model_is_never_replaced(rows, tmp_path):
+    with pytest.raises(ChurimError, match="is not a model"):
+        train(rows, tmp_path, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("gains", "outcome"), [((0.05, 0.03), "better"), ((0.01, 0.0), "unproven"), ((0.05, -0.01), "worse")]
+)
+def test_only_a_clear_gain_is_called_a_success(gains, outcome):
+    gains = [{"gain": {"mean": gain, "low": gain - 0.02, "high": gain + 0.02}} for gain in gains]
+    assert judge(dict(zip(("rerank", "search"), gains, strict=True)), 100)["outcome"] == outcome
