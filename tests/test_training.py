@@ -109,7 +109,7 @@ def test_mining_spares_copies_and_twins_answers_and_shows_all_in_one_view(index,
     filler = "The committee reviews this page every quarter and files its minutes. " * 20
     answer = f"{filler}Visitors pay two dollars an hour for parking."
     texts = {"answer": answer, "copy": f"{answer}!", "twin": "Parking for visitors is cheap."}
-    texts |= {f"wrong{n}": f"{filler}Visitors wear badge {n} in the lobby." for n in range(2)}
+    texts |= {f"wrong{n}": f"{filler}Lines on parking level {n} get paint." for n in range(2)}
     index.add([Document(name, text) for name, text in texts.items()])
     asked = "How much do visitors pay for parking?"
     study = Study([Question("1", asked, (Label("answer"),)), Question("2", asked.upper(), (Label("twin"),))], index)
