@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 from conftest import EXAMPLES
+from servers import chatting
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 BLOCKS = {
     f"{page.name}-{number}": code
     for page in sorted(PAGES)
@@ -17,7 +18,9 @@ BLOCKS = {
 def test_python_examples_run(name, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(EXAMPLES)
     monkeypatch.chdir(tmp_path)
-    exec(BLOCKS[name], {})
+    monkeypatch.setenv("HAYSTACK_TELEMETRY_ENABLED", "False")
+    with chatting(lambda _: ["Yes [1]."]) as llm:
+        exec(BLOCKS[name].replace("http://localhost:11434/v1", llm.url), {})
 
 
 def test_links_lead_somewhere():
