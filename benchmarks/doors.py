@@ -81,7 +81,9 @@ class Timings:
         for path in sorted(korean.iterdir()):
             with suppress(ChurimError):
                 texts += [own.text for own in read_file(path, "", {}) if isinstance(own, Document)]
-        pieces = [textwrap.wrap(" ".join(" ".join(own).split()), size) for own, size in ((texts, 200), (topics.values(), 400))]
+        pieces = [
+            textwrap.wrap(" ".join(" ".join(own).split()), size) for own, size in ((texts, 200), (topics.values(), 400))
+        ]
         self.texts = list(dict.fromkeys(pieces[0][:1000] + pieces[1]))
         random.Random(0).shuffle(self.texts)
         self.questions = [" ".join(text.split()[3:9]) for text in self.texts[:200]]
@@ -95,7 +97,19 @@ class Timings:
         row("`--help`", "", None, partial(command, "--help"), repeats=3)
 
     def formats(self) -> None:
-        for ending in (".md", ".html", ".docx", ".pptx", ".hwpx", ".csv", ".xlsx", ".jsonl", ".parquet", ".pdf", ".hwp"):
+        for ending in (
+            ".md",
+            ".html",
+            ".docx",
+            ".pptx",
+            ".hwpx",
+            ".csv",
+            ".xlsx",
+            ".jsonl",
+            ".parquet",
+            ".pdf",
+            ".hwp",
+        ):
             real = min(self.korean.glob(f"*{ending}"), default=None)
             for files in (1, 100):
                 (folder := next(self.fresh)).mkdir()
@@ -105,7 +119,12 @@ class Timings:
                     else:
                         write(folder / f"{number}{ending}", self.texts[:50])
                 python = partial(sync, Index(next(self.fresh), embedder=None), folder)
-                row(f"Index `{ending}`", str(files), python, partial(command, "index", folder, "--index", next(self.fresh), "--no-vectors"))
+                row(
+                    f"Index `{ending}`",
+                    str(files),
+                    python,
+                    partial(command, "index", folder, "--index", next(self.fresh), "--no-vectors"),
+                )
 
     def reranking(self) -> None:
         query = self.questions[0]
@@ -127,12 +146,30 @@ class Timings:
                 with serving("--index", served, "--keys", keys, *llm.arguments) as server:
                     post, at = partial(posted, server), ["--index", index.location]
                     adding = partial(command, "index", file, "--index", next(self.fresh))
-                    row("Index with vectors", f"{size:,}", partial(sync, index, file), adding, partial(post, "/documents", documents=documents))
+                    row(
+                        "Index with vectors",
+                        f"{size:,}",
+                        partial(sync, index, file),
+                        adding,
+                        partial(post, "/documents", documents=documents),
+                    )
                     pipeline = Pipeline(index, self.reranker, settings=Settings(**llm.options))
                     calls = {
-                        "Search": (partial(pipeline.search, query), partial(command, "search", query, *at), partial(post, "/search", query=query)),
-                        "Ask, less the LLM's time": (lambda p=pipeline, q=query: p.ask(q).text, partial(command, "ask", query, *at, *llm.arguments), partial(post, "/ask", query=query)),
-                        "Explain; inspect": (partial(explain, pipeline, query, ["corpus-1"]), partial(command, "explain", query, "--expect", "corpus-1", *at), partial(post, "/inspect", query=query)),
+                        "Search": (
+                            partial(pipeline.search, query),
+                            partial(command, "search", query, *at),
+                            partial(post, "/search", query=query),
+                        ),
+                        "Ask, less the LLM's time": (
+                            lambda p=pipeline, q=query: p.ask(q).text,
+                            partial(command, "ask", query, *at, *llm.arguments),
+                            partial(post, "/ask", query=query),
+                        ),
+                        "Explain; inspect": (
+                            partial(explain, pipeline, query, ["corpus-1"]),
+                            partial(command, "explain", query, "--expect", "corpus-1", *at),
+                            partial(post, "/inspect", query=query),
+                        ),
                     }
                     for feature, own in calls.items():
                         row(feature, f"{size:,}", *own, repeats=3)

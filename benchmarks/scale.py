@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import time
+import warnings
 import zlib
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,12 @@ import lancedb
 import numpy as np
 from shared import report, timed, whole_process
 
-from churim import Document, Index, Pipeline, sync
+from churim import ChurimWarning, Document, Index, Pipeline, sync
 from churim.index import filters
 from churim.runtime.embedder import Embedder
 from churim.text.terms import terms
+
+warnings.simplefilter("ignore", ChurimWarning)  # that the made-up words cannot be read
 
 VOCABULARY, WORDS, CLUSTERS, WIDTH = 50_000, 100, 2000, 384
 _chance = np.random.default_rng(0)
@@ -70,6 +73,8 @@ def build(work: Path, passages: int) -> list[bool]:
             with (folder / "corpus.jsonl").open("w", encoding="utf-8") as file:
                 for number in range(size):
                     record = {"id": f"d{number}", "text": text(chance), "allow": groups_of(number)}
+                    if number % 7 == 0:  # a seventh have dates, and a third of those have expired
+                        record |= {"valid_from": "2020-01-01", "valid_until": f"{2021 + number % 3 * 50}-12-31"}
                     print(json.dumps(record, ensure_ascii=False), file=file)
         shutil.rmtree(work / f"index-{size}", ignore_errors=True)
         seconds[size], megabytes = whole_process([sys.executable, __file__, str(work), "fill", f"--passages={size}"])
@@ -103,7 +108,9 @@ def search(work: Path, passages: int) -> list[bool]:
         met.append(report(f"  median over a default search of {whole:.0f} ms", median(times) / whole, 0.1, most=True))
         eligibility, queries = pipeline.eligibility([group], None), vectors(asked[:50])
         ids, scores = [], []
-        for batch in table.search().where(filters.eligible(eligibility, [])).select(["id", "vector"]).to_batches():
+        for batch in (
+            table.search().where(filters.eligible(eligibility, [], bool)).select(["id", "vector"]).to_batches()
+        ):
             ids += batch["id"].to_pylist()
             scores.append(batch["vector"].flatten().to_numpy().reshape(-1, WIDTH) @ queries.T)
         exact = np.array(ids)[np.argsort(-np.concatenate(scores), axis=0)[:50]].T

@@ -7,7 +7,7 @@ import pytest
 from conftest import churim
 from safetensors.numpy import load_file
 
-from churim import ChurimError, Document, Reranker
+from churim import ChurimError, Document
 from churim.evaluation import Label, Question, evaluate
 from churim.evaluation.study import Study
 from churim.training import Schedule, fitting, train

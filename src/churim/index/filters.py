@@ -1,19 +1,20 @@
 """Eligibility as a LanceDB filter. Users' text enters SQL only through `_literals`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from lancedb.expr import lit
 
 from churim.core.eligibility import Eligibility, facets
 
 
-def eligible(eligibility: Eligibility, superseded_ids: Iterable[str]) -> str:
+def eligible(eligibility: Eligibility, superseded_ids: Iterable[str], bars_any: Callable[[str], bool]) -> str:
+    """A date costs a pass over every row's, so it is left out when `bars_any` finds that it would bar none."""
     day = f"DATE '{eligibility.as_of.isoformat()}'"
+    ends = (("valid_from", "<=", ">"), ("valid_until", ">=", "<"))
     clauses = [
         "problem IS NULL",
         f"public OR {_has_any('allow', eligibility.groups)}",
-        f"valid_from IS NULL OR valid_from <= {day}",
-        f"valid_until IS NULL OR valid_until >= {day}",
+        *(f"{end} IS NULL OR {end} {within} {day}" for end, within, past in ends if bars_any(f"{end} {past} {day}")),
         f"NOT ({among('id', superseded_ids)})",
         *(_has_any("facets", facets({key: wanted})) for key, wanted in eligibility.where.items()),
     ]

@@ -25,6 +25,7 @@ class Snapshot:
         self._table, self.layout = table, layout
         self.version: int = table.version
         self._series_on = lru_cache(maxsize=4)(self._derive_series)
+        self._matches_any = lru_cache(maxsize=8)(lambda where: table.count_rows(where) > 0)
 
     @cached_property
     def versions(self) -> list[Passage]:
@@ -103,7 +104,7 @@ class Snapshot:
 
     def _best(self, search: Any, eligibility: Eligibility, limit: int, measure: str) -> list[Passage]:
         _, superseded = self._series_on(eligibility.as_of)
-        search = search.where(filters.eligible(eligibility, superseded), prefilter=True)
+        search = search.where(filters.eligible(eligibility, superseded, self._matches_any), prefilter=True)
         rows = search.select([*PASSAGE_COLUMNS, measure]).limit(limit).to_list()
         passages = [to_passage(row, row[measure] if measure == "_score" else 1 - row[measure]) for row in rows]
         return sorted(passages, key=lambda passage: (-(passage.score or 0), passage.key))

@@ -100,8 +100,7 @@ def _update(
     changed = [job for job in jobs if not job.is_done(stored.get(job.file_id, {}))]
     open_files = set(stored) - ({job.file_id for job in jobs} - {job.file_id for job in changed})
     if changed or open_files:
-        intake = Intake(writer, policy, changed, open_files, progress)
-        report.written, report.removed = intake.run()
+        report.written, report.removed = Intake(writer, policy, changed, open_files, progress).run()
     writer.maintain()  # also after a run that was killed before it
     report.unchanged = index.existing().count(f"number = 0 AND problem IS NULL AND {own_rows}") - report.written
 

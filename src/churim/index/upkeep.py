@@ -4,21 +4,22 @@ import warnings
 from datetime import timedelta
 from typing import Any
 
+import pyarrow as pa
 from lancedb.index import FTS, Bitmap, BTree, IvfRq, LabelList
 
 VECTOR_INDEX_FROM = 20_000  # rows; a scan of this many takes about as long as reranking one passage
 KEEP_OLD_VERSIONS = timedelta(minutes=10)  # far longer than a search that is still reading one
 
 _SCALAR_INDEXES = {
-    **dict.fromkeys(("key", "id", "text_hash", "valid_from", "valid_until", "problem"), BTree),
+    **dict.fromkeys(("key", "id", "text_hash", "valid_from", "valid_until"), BTree),
     **dict.fromkeys(("allow", "facets"), LabelList),
-    "public": Bitmap,
+    **dict.fromkeys(("public", "problem"), Bitmap),
 }
 _ROWS_A_FRAGMENT = 16_384  # full ones are left alone, so that small changes never rewrite the whole table
 _LOOSE_FRAGMENTS = 8
 _MOST_BEHIND, _MOST_BEHIND_IN_BULK = 200, 100_000  # rows outside the indexes are still found, but by a scan
 _RETRAIN_GROWTH = 3
-_TERM_INDEX_MEGABYTES = 256
+_TERM_INDEX_MEGABYTES = 128
 
 
 def create_term_index(table: Any) -> None:
@@ -60,6 +61,7 @@ def purge(table: Any) -> None:
 
 def _optimize(table: Any, keep: timedelta, **options: float) -> None:
     table.optimize(cleanup_older_than=keep, compaction_options=_compaction() | options)
+    pa.system_memory_pool().release_unused()  # or the allocator keeps the half gigabyte that merging indexes took
 
 
 def _compaction() -> dict[str, float]:
