@@ -265,3 +265,10 @@ def test_small_changes_leave_a_bounded_number_of_versions(index, monkeypatch):
     for number in range(30):
         index.add([Document(str(number % 3), f"text {number}")])
     assert len(lancedb.connect(index.location).open_table("passages").list_versions()) < 12
+
+
+def test_a_store_that_fails_during_a_search_is_a_clear_error(index):
+    index.add([Document("a", "leave")])
+    shutil.rmtree(index.folder / "passages.lance" / "data")
+    with pytest.raises(ChurimError, match="cannot be used"):
+        Pipeline(index, None).search("leave")

@@ -15,6 +15,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from churim import ChurimError, Reranker
 from churim.core.cache import cache_folder
 from churim.core.settings import DEFAULT_EMBEDDER, DEFAULT_RERANKER
+from churim.runtime.compiled import cached_build
 from churim.runtime.embedder import Embedder
 from churim.runtime.executor import usable_cpus
 from churim.runtime.scheduler import run_tasks
@@ -172,3 +173,12 @@ def test_cancelled_work_is_not_started():
 
     run_tasks([task] * 5000, cancel=cancel)
     assert 1 <= len(done) < 5000
+
+
+def test_a_new_build_drops_compiled_models_that_nobody_loads():
+    unused, used = (cached_build(key, lambda folder: (folder / "file").touch()) for key in ("unused", "used"))
+    for folder in (unused, used):
+        os.utime(folder / "checksums.json", (0, 0))
+    for key in ("used", "new"):
+        cached_build(key, lambda folder: (folder / "file").touch())
+    assert (unused.exists(), used.exists()) == (False, True)

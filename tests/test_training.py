@@ -141,7 +141,8 @@ def test_a_folder_that_is_no_model_is_never_replaced(rows, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("gains", "outcome"), [((0.05, 0.03), "better"), ((0.01, 0.0), "unproven"), ((0.05, -0.01), "worse")]
+    ("gains", "outcome"),
+    [((0.05, 0.03), "better"), ((0.01, 0.0), "unproven"), ((0.05, -0.01), "worse"), ((-0.001, -0.001), "worse")],
 )
 def test_only_a_clear_gain_is_called_a_success(gains, outcome):
     gains = [{"gain": {"mean": gain, "low": gain - 0.02, "high": gain + 0.02}} for gain in gains]

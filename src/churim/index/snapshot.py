@@ -1,6 +1,7 @@
 """Reading one version of the table. A search uses one snapshot throughout, so writers cannot race it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, lru_cache
@@ -21,11 +22,11 @@ _REFINE_FACTOR = 4  # the vector index is coarse, so this many times the limit a
 
 
 class Snapshot:
-    def __init__(self, table: Any, layout: Layout) -> None:
-        self._table, self.layout = table, layout
+    def __init__(self, table: Any, layout: Layout, storage: Callable[[], AbstractContextManager[None]]) -> None:
+        self._table, self.layout, self._storage = table, layout, storage
         self.version: int = table.version
         self._series_on = lru_cache(maxsize=4)(self._derive_series)
-        self._matches_any = lru_cache(maxsize=8)(lambda where: table.count_rows(where) > 0)
+        self._matches_any = lru_cache(maxsize=8)(lambda where: self.count(where) > 0)
 
     @cached_property
     def versions(self) -> list[Passage]:
@@ -35,7 +36,8 @@ class Snapshot:
     @cached_property
     def is_ready(self) -> bool:
         """A run that was killed while it created the table leaves it without the term index, and empty."""
-        return any(index.columns == ["terms"] for index in self._table.list_indices())
+        with self._storage():
+            return any(index.columns == ["terms"] for index in self._table.list_indices())
 
     @cached_property
     def policies(self) -> Mapping[str, Policy]:
@@ -51,7 +53,8 @@ class Snapshot:
         return anyone.current, [version.id for version in self.versions if anyone.superseded(version)]
 
     def rows(self, where: str, columns: list[str]) -> list[Row]:
-        found: list[Row] = self._table.search().where(where).select(columns).limit(None).to_list()
+        with self._storage():
+            found: list[Row] = self._table.search().where(where).select(columns).limit(None).to_list()
         return found
 
     def problems(self, where: str = "true") -> dict[str, str]:
@@ -79,7 +82,8 @@ class Snapshot:
         }
 
     def count(self, where: str) -> int:
-        return int(self._table.count_rows(where))
+        with self._storage():
+            return int(self._table.count_rows(where))
 
     def look_up(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """These documents' passages whoever may see them, each with its problem. For the index's holder only."""
@@ -105,6 +109,7 @@ class Snapshot:
     def _best(self, search: Any, eligibility: Eligibility, limit: int, measure: str) -> list[Passage]:
         _, superseded = self._series_on(eligibility.as_of)
         search = search.where(filters.eligible(eligibility, superseded, self._matches_any), prefilter=True)
-        rows = search.select([*PASSAGE_COLUMNS, measure]).limit(limit).to_list()
+        with self._storage():
+            rows = search.select([*PASSAGE_COLUMNS, measure]).limit(limit).to_list()
         passages = [to_passage(row, row[measure] if measure == "_score" else 1 - row[measure]) for row in rows]
         return sorted(passages, key=lambda passage: (-(passage.score or 0), passage.key))

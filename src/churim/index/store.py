@@ -113,7 +113,8 @@ class Index:
             version, snapshot = self._table.version, self._snapshot
             if snapshot is None or snapshot.version != version:
                 pinned = self._database.open_table(_TABLE, version=version)
-                self._snapshot = snapshot = Snapshot(pinned, self._agreed(Layout.stored(pinned.schema, self.location)))
+                layout = self._agreed(Layout.stored(pinned.schema, self.location))
+                self._snapshot = snapshot = Snapshot(pinned, layout, self.storage)
             return snapshot
 
     def existing(self) -> Snapshot:

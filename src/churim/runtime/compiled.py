@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,23 +14,34 @@ from filelock import FileLock
 from churim.core.cache import cache_folder
 
 _MANIFEST = "checksums.json"
+_KEPT_UNUSED = timedelta(days=90)
 
 
 def cached_build(key: str, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, rebuilt if it is absent or damaged."""
     folder = cache_folder("models") / key
     if _intact(folder):
+        with suppress(OSError):  # the cache may be read-only
+            (folder / _MANIFEST).touch()
         return folder
     with FileLock(folder.with_suffix(".lock")):
         if not _intact(folder):  # another process may have built it while this one waited
             staging = folder.with_suffix(".staging")
             for leftover in (folder, staging):
                 shutil.rmtree(leftover, ignore_errors=True)
+            _drop_unused(folder.parent)
             staging.mkdir()
             build(staging)
             (staging / _MANIFEST).write_text(json.dumps({path.name: _checksum(path) for path in staging.iterdir()}))
             staging.rename(folder)
     return folder
+
+
+def _drop_unused(cache: Path) -> None:
+    for manifest in cache.glob(f"*/{_MANIFEST}"):
+        with suppress(OSError):
+            if time.time() - manifest.stat().st_mtime > _KEPT_UNUSED.total_seconds():
+                shutil.rmtree(manifest.parent)
 
 
 def _intact(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import Stemmer
 
-from churim.core.errors import InputError
+from churim.core.extras import needs_extra
 from churim.core.unicode import repair
 
 Analyzer = Literal["bigram", "kiwi"]
@@ -74,8 +74,6 @@ def _morphemes(text: str) -> list[str]:
 
 @cache
 def _kiwi() -> Any:
-    try:
+    with needs_extra("kiwi", "The kiwi analyzer"):
         from kiwipiepy import Kiwi
-    except ImportError as error:
-        raise InputError("The kiwi analyzer needs the kiwi extra: install Churim with [kiwi].") from error
     return Kiwi(num_workers=1)

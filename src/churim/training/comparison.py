@@ -11,6 +11,7 @@ from churim.evaluation.metrics import HEADLINE, Metrics, average, paired_gain
 from churim.evaluation.study import Study
 
 _FEW_QUESTIONS = 10
+_NO_LOSS = 0.002  # about one answer in two hundred, moved down one place
 _NAMES = {"rerank": "on its own", "search": "in search"}
 
 
@@ -43,7 +44,8 @@ def judge(results: dict[str, Any], questions: int) -> dict[str, str]:
         f"{_NAMES[use]} {gain['mean']:+.3f} {HEADLINE} (95% interval {gain['low']:+.3f} to {gain['high']:+.3f})"
         for use, gain in gains.items()
     )
-    if any(gain["mean"] < 0 for gain in gains.values()):
+    means = [gain["mean"] for gain in gains.values()]
+    if max(means) < 0 or min(means) < -_NO_LOSS:
         return {"outcome": "worse", "verdict": f"The trained model ranks worse: {figures}. Keep the base model."}
     if questions >= _FEW_QUESTIONS and any(gain["low"] > 0 for gain in gains.values()):
         return {"outcome": "better", "verdict": f"Training helped: {figures}."}

@@ -1,0 +1,20 @@
+"""Files that an earlier release wrote."""
+
+from pathlib import Path
+
+from conftest import churim
+
+from churim import Reranker, Settings
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def test_a_format_1_log_can_be_explained():
+    found = churim("explain", "환불 기간은?", "--trace", FORMATS / "trace-1.jsonl", "--expect", "b", "--json")
+    assert [(own["id"], own["outcome"]) for own in found["candidates"]] == [("a", "delivered"), ("b", "top_k")]
+
+
+def test_format_1_settings_keep_their_calibration():
+    settings = Settings.load(FORMATS / "settings-1.json")
+    [hit] = Reranker(settings=settings).rerank("환불 기간은?", ["환불은 7일 이내"])
+    assert (settings.pool, hit.probability) == (20, settings.calibration.probability(hit.logit))
