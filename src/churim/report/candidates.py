@@ -33,7 +33,7 @@ def side_by_side(
                 name: getattr(candidate, name)
                 for name in ("ranks", "pool_rank", "final_rank", "score", "read", "outcome")
             },
-            "movement": f"▲{risen}" if risen > 0 else f"▼{-risen}" if risen else "=",
+            "movement": f"▲{risen}" if risen > 0 else f"▼{-risen}" if risen else None,
             "reason": _REASONS.get(candidate.outcome, candidate.outcome.replace("min_", "below min_")),
             "answer": is_answer(passage),
             "hidden": hidden,
