@@ -4,8 +4,9 @@ import warnings
 from datetime import timedelta
 from typing import Any
 
-import pyarrow as pa
 from lancedb.index import FTS, Bitmap, BTree, IvfRq, LabelList
+
+from churim.index.allocator import frugal
 
 VECTOR_INDEX_FROM = 20_000  # rows; a scan of this many takes about as long as reranking one passage
 KEEP_OLD_VERSIONS = timedelta(minutes=10)  # far longer than a search that is still reading one
@@ -59,9 +60,9 @@ def purge(table: Any) -> None:
         )
 
 
+@frugal()
 def _optimize(table: Any, keep: timedelta, **options: float) -> None:
     table.optimize(cleanup_older_than=keep, compaction_options=_compaction() | options)
-    pa.system_memory_pool().release_unused()  # or the allocator keeps the half gigabyte that merging indexes took
 
 
 def _compaction() -> dict[str, float]:
@@ -72,6 +73,7 @@ def _train_vectors(table: Any, existing: str | None, rows: int) -> None:
     """The index's name records how many rows its partitions were chosen for."""
     trained_on = (existing or "").rpartition("_")[2]
     if not trained_on.isdecimal() or rows > _RETRAIN_GROWTH * int(trained_on):
-        table.create_index("vector", config=IvfRq(distance_type="dot", sample_rate=64), name=f"vector_{rows}")
+        with frugal():
+            table.create_index("vector", config=IvfRq(distance_type="dot", sample_rate=64), name=f"vector_{rows}")
         if existing:
             table.drop_index(existing)
