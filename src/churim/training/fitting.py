@@ -12,6 +12,7 @@ from churim.core.checked import Checked
 from churim.core.errors import InputError, ModelError
 from churim.core.extras import needs_extra
 from churim.core.settings import Device
+from churim.evaluation.calibration import fit_calibration
 from churim.runtime.executor import thread_count
 from churim.runtime.torch_encoder import quieten
 from churim.text.sentences import estimate_tokens
@@ -23,6 +24,7 @@ _QUESTIONS_A_STEP, _PAIRS_A_STEP = 4, 16
 _CPU_PAIRS = 2  # small batches of like length waste little on padding, and several make a step
 _STEPS_A_CHECKPOINT = 50
 _TOKENS_A_RUN, _MOST_EPOCHS = 900_000, 3  # a quarter of an hour on two cores
+_LEAST_SLOPE = 0.05  # below it the base model knows nothing, and has no scale to keep
 _ANSWER_LABEL = 30.0  # the listwise loss takes a softmax of the labels, and this leaves wrong candidates no share
 
 
@@ -94,13 +96,19 @@ def fit(
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0  # a short run has no time to overfit, and a CPU spends a fifth of it drawing the masks
-    order = _shuffled(examples, schedule)
+    order, (slope, intercept) = _shuffled(examples, schedule), _softening(examples)
+
+    def softened(logits: Any) -> Any:
+        return slope * logits + intercept
+
     if schedule.loss == "listwise":
-        loss, step = ListNetLoss(model, mini_batch_size=-1 if gpu else 1), _QUESTIONS_A_STEP
+        loss, step = ListNetLoss(model, softened, mini_batch_size=-1 if gpu else 1), _QUESTIONS_A_STEP
         size = step if gpu else 1
-        rows = [own._asdict() | {"labels": [_ANSWER_LABEL * label for label in own.labels]} for own in order]
+        rows = [
+            {"question": q, "texts": t, "labels": [_ANSWER_LABEL * own for own in labels]} for q, t, labels, _ in order
+        ]
     else:
-        loss, step = BinaryCrossEntropyLoss(model), _PAIRS_A_STEP
+        loss, step = BinaryCrossEntropyLoss(model, softened), _PAIRS_A_STEP
         size, rows = step if gpu else _CPU_PAIRS, _pairs(order)
     arguments = CrossEncoderTrainingArguments(
         output_dir=str(work),
@@ -135,6 +143,16 @@ def _freeze(model: Any, share: float) -> None:
     for name, weight in model.named_parameters():
         number = next((int(part) for part in name.split(".") if part.isdecimal()), layers)
         weight.requires_grad = "embed" not in name and number >= int(share * layers)
+
+
+def _softening(examples: Sequence[Example]) -> tuple[float, float]:
+    """The loss sees logits through the base model's calibration on these pairs.
+
+    Hard pairs would otherwise shrink every logit, and the first stage's advice would then outweigh the model.
+    """
+    pairs = [(logit, bool(label)) for own in examples for logit, label in zip(own.logits, own.labels, strict=True)]
+    fitted = fit_calibration(pairs, "base")
+    return (fitted.slope, fitted.intercept) if fitted and _LEAST_SLOPE < fitted.slope < 1 else (1, 0)
 
 
 def _shuffled(examples: Sequence[Example], schedule: Schedule) -> list[Example]:

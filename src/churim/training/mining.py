@@ -27,6 +27,7 @@ class Example(NamedTuple):
     question: str
     texts: tuple[str, ...]
     labels: tuple[float, ...]
+    logits: tuple[float, ...]  # the base model's
 
 
 def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negatives: int, seed: int) -> list[Example]:
@@ -47,7 +48,8 @@ def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negativ
         if read and (not easy or len(questions) < _PLENTY or chance.random() < _EASY_SHARE):
             views = base.views(question.text, [(passage, judged[id(passage)]) for passage in right + wrong])
             labels = (1.0,) * len(right) + (0.0,) * len(wrong)
-            examples.append(Example(question.text, _as_served(views), labels))
+            logits = tuple(logit[id(passage)] for passage in right + wrong)
+            examples.append(Example(question.text, _as_served(views), labels, logits))
         study.progress("Mining", done, len(questions))
     return list(dict.fromkeys(examples))
 
