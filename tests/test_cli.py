@@ -108,3 +108,12 @@ def test_help_loads_no_heavy_library():
     script = "import sys, churim.cli; print({'onnxruntime', 'lancedb', 'tokenizers', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
     assert "explain" in churim("--help")
+
+
+def test_a_package_whose_start_is_put_off_still_works():
+    program = (
+        "import sys; from churim.cli.startup import quicken; quicken(); import lancedb;"
+        "name = 'lance_namespace_urllib3_client'; assert f'{name}.api' not in sys.modules;"
+        "from lance_namespace_urllib3_client import TableApi"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -182,3 +182,7 @@ def test_a_new_build_drops_compiled_models_that_nobody_loads():
     for key in ("used", "new"):
         cached_build(key, lambda folder: (folder / "file").touch())
     assert (unused.exists(), used.exists()) == (False, True)
+
+
+def test_the_default_models_share_one_vocabulary():
+    assert Embedder(DEFAULT_EMBEDDER).model.tokenizer is Reranker().scorer.model.tokenizer

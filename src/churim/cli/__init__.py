@@ -1,13 +1,13 @@
 """The `churim` command: parse, call, print."""
 
 import io
-import os
 import sys
 import warnings
 
 import typer
 
 from churim.cli import indexing, searching, serving, studying, training
+from churim.cli.startup import quicken
 from churim.cli.terminal import say
 from churim.core.errors import ChurimError
 
@@ -32,8 +32,7 @@ app.command()(serving.serve)
 
 
 def main() -> None:
-    # The executor already keeps every core busy.
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    quicken()
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a legacy console cannot show every character

@@ -22,8 +22,7 @@ _COMPILER_VERSION = 1  # raise it whenever the same weights would compile to oth
 class Model:
     def __init__(self, files: ModelFiles, recipe: Recipe, precision: Precision) -> None:
         self.files, self.recipe = files, recipe
-        vocabulary = files.folder / "tokenizer.json"
-        self.tokenizer = load_tokenizer(vocabulary, vocabulary.stat().st_mtime_ns)
+        self.tokenizer = load_tokenizer(files.folder / "tokenizer.json")
 
         def build(folder: Path) -> None:
             from churim.runtime.compiler import compile_model

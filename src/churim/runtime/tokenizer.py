@@ -1,16 +1,20 @@
 """Text to token ids and offsets, and ids to a model's input."""
 
+import json
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import tokenizers
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
+from churim.core.cache import digest
 from churim.core.errors import ModelError
 from churim.core.unicode import Composed
+from churim.runtime.compiled import cached_build
 
 Ids = NDArray[np.int64]
 _MOST_LOST = 0.4
@@ -40,8 +44,8 @@ class Input:
 class Tokenizer:
     """Never reconfigured after loading, so threads can share it."""
 
-    def __init__(self, definition: str) -> None:
-        self._inner = tokenizers.Tokenizer.from_str(definition)
+    def __init__(self, definition: bytes) -> None:
+        self._inner = tokenizers.Tokenizer.from_buffer(definition)
         self._inner.no_truncation()
         self._inner.no_padding()
         self._inner.encode_special_tokens = True  # "[SEP]" in a document is text
@@ -94,10 +98,21 @@ class Tokenizer:
         return Input(np.concatenate(ids), np.concatenate(types), np.concatenate(in_text))
 
 
-@lru_cache(maxsize=4)
-def load_tokenizer(path: Path, modified: int) -> Tokenizer:
-    """A multilingual vocabulary takes a second and 300 MB to load, so models that use one file share it."""
+def load_tokenizer(path: Path) -> Tokenizer:
+    """A multilingual vocabulary takes a second and 300 MB to load, so models with the same one share it."""
+
+    def name(folder: Path) -> None:
+        (folder / "name").write_text(digest(json.loads(path.read_bytes()) | {"truncation": None, "padding": None}))
+
     try:
-        return Tokenizer(path.read_text("utf-8"))
+        stamp = digest(path.resolve(), (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return _shared((cached_build(stamp, name) / "name").read_text(), path)
+    except OSError:
+        raise
     except Exception as error:  # the library raises nothing narrower
         raise ModelError(f"{path} is damaged ({error}). Delete it and fetch the model again.") from error
+
+
+@cached(LRUCache(4), key=lambda name, _: name, lock=Lock())
+def _shared(name: str, path: Path) -> Tokenizer:
+    return Tokenizer(path.read_bytes())

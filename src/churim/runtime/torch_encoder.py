@@ -73,7 +73,7 @@ class TorchEncoder:
             raise ModelError(
                 f"Model {files.name} has no ranking head: it tells {self._model.num_labels} classes apart."
             )
-        self.tokenizer = Tokenizer(self._model.tokenizer.backend_tokenizer.to_str())
+        self.tokenizer = Tokenizer(self._model.tokenizer.backend_tokenizer.to_str().encode())
         self.tokenizer.pair_overhead = overhead
         self.recipe = Recipe("rank", 0, 0, 0, 0, 0, min(self._model.max_seq_length or 512, 1 << 20))
         self.identity = digest(files.stamp, str(dtype), files.json("config_sentence_transformers.json"))
