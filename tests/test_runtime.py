@@ -111,7 +111,7 @@ def test_a_damaged_compiled_file_is_rebuilt(tiny_model, tmp_path, monkeypatch, n
     monkeypatch.setenv("CHURIM_CACHE", str(tmp_path))
     folder = tiny_model()
     expected = Reranker(folder).predict(ENGLISH[:1])
-    [path] = cache_folder("models").glob(f"*/{name}")
+    path = next(cache_folder("models").glob("*/graph.onnx")).with_name(name)
     path.write_bytes(path.read_bytes()[:10] + bytes(path.stat().st_size - 10))
     assert Reranker(folder).predict(ENGLISH[:1]) == expected
 
