@@ -1,7 +1,9 @@
 import csv
 import json
+import random
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 from conftest import churim
@@ -13,7 +15,7 @@ from churim.evaluation.study import Study
 from churim.training import Schedule, fitting, train
 from churim.training.comparison import judge
 from churim.training.material import gather_material
-from churim.training.mining import mine
+from churim.training.mining import _spread, mine
 
 TOPICS = [f"{colour} {thing}" for colour in ("red", "blue", "green", "black") for thing in "abcdefghijklmno"]
 QUICK = Schedule(learning_rate=3e-3, frozen=0, epochs=2)
@@ -147,3 +149,11 @@ def test_a_folder_that_is_no_model_is_never_replaced(rows, tmp_path):
 def test_only_a_clear_gain_is_called_a_success(gains, outcome):
     gains = [{"gain": {"mean": gain, "low": gain - 0.02, "high": gain + 0.02}} for gain in gains]
     assert judge(dict(zip(("rerank", "search"), gains, strict=True)), 100)["outcome"] == outcome
+
+
+def test_negatives_come_from_the_whole_pool_and_never_twice():
+    chance = random.Random(0)
+    bands = [set(own) for own in zip(*(_spread(range(30), 3, chance) for _ in range(300)), strict=True)]
+    assert bands == [set(range(3)), set(range(3, 10)), set(range(10, 30))]
+    for size, count in product(range(35), range(-2, 35)):
+        assert len(set(_spread(range(size), count, chance))) == max(min(size, count), 0)

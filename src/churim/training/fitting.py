@@ -23,7 +23,7 @@ Loss = Literal["bce", "listwise"]
 _QUESTIONS_A_STEP, _PAIRS_A_STEP = 4, 16
 _CPU_PAIRS = 2  # small batches of like length waste little on padding, and several make a step
 _STEPS_A_CHECKPOINT = 50
-_TOKENS_A_RUN, _MOST_EPOCHS = 900_000, 3  # a quarter of an hour on two cores
+_TOKENS_A_RUN, _MOST_EPOCHS = 500_000, 3
 _LEAST_SLOPE = 0.05  # below it the base model knows nothing, and has no scale to keep
 _ANSWER_LABEL = 30.0  # the listwise loss takes a softmax of the labels, and this leaves wrong candidates no share
 

@@ -1,8 +1,9 @@
-"""Training examples: each question with its answers and its hardest wrong candidates, as they are served."""
+"""Training examples: each question with its answers and some wrong candidates, as they are served."""
 
 import random
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from churim.context.selection import near_duplicates
@@ -17,10 +18,7 @@ from churim.rerank.reading import View
 _MOST_ANSWER_PASSAGES = 3  # of one document, among which the model picks the one that answers
 # A candidate that the model is this sure of, and prefers to the answer, is likely an answer that nobody labelled.
 _SURE_LOGIT = 6
-_TRIED_BEYOND = 4  # so many more of the first stage's best are scored, and the hardest kept
 _MOST_REJECTED = 15
-_EASY_MARGIN, _EASY_SHARE = 3, 0.25  # a question that the model gets right by this many logits teaches little
-_PLENTY = 500  # questions, from which on only a share of the easy ones is kept
 
 
 class Example(NamedTuple):
@@ -35,23 +33,32 @@ def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negativ
     for question in questions:
         alike[squeezed(question.text)].append(question)
     for done, question in enumerate(questions, 1):
-        answers, rejected, guessed = _candidates(study, question, alike[squeezed(question.text)], negatives)
+        answers, rejected, others = _candidates(study, question, alike[squeezed(question.text)])
+        rejected = chance.sample(rejected, min(len(rejected), max(negatives, _MOST_REJECTED)))
+        guessed = _spread(others, negatives - len(rejected), chance)
         read = [*(passage for own in answers for passage in own), *rejected, *guessed]
         judged = {id(p): own for p, own in zip(read, scorer.score(question.text, read), strict=True) if own}
         logit = {key: own.logit for key, own in judged.items()}
         right = [max(own, key=lambda passage: logit[id(passage)]) for own in answers]
         best = max((logit[id(passage)] for passage in right), default=0)
-        guessed = [passage for passage in guessed if logit[id(passage)] <= max(_SURE_LOGIT, best)]
-        rejected, guessed = (sorted(own, key=lambda passage: -logit[id(passage)]) for own in (rejected, guessed))
-        wrong = (rejected + guessed)[: max(negatives, min(len(rejected), _MOST_REJECTED))]
-        easy = all(logit[id(a)] - logit[id(b)] > _EASY_MARGIN for a in right for b in wrong)
-        if read and (not easy or len(questions) < _PLENTY or chance.random() < _EASY_SHARE):
+        wrong = rejected + [passage for passage in guessed if logit[id(passage)] <= max(_SURE_LOGIT, best)]
+        if right or wrong:
             views = base.views(question.text, [(passage, judged[id(passage)]) for passage in right + wrong])
             labels = (1.0,) * len(right) + (0.0,) * len(wrong)
             logits = tuple(logit[id(passage)] for passage in right + wrong)
             examples.append(Example(question.text, _as_served(views), labels, logits))
         study.progress("Mining", done, len(questions))
     return list(dict.fromkeys(examples))
+
+
+def _spread(ranked: Sequence[Passage], count: int, chance: random.Random) -> list[Passage]:
+    """One from each of some widening bands of ranks: for three of thirty, 1 to 3, 4 to 10 and 11 to 30.
+
+    A model that is shown only the wrong candidates that it likes best learns to prefer those that it dislikes.
+    """
+    count = min(count, len(ranked))
+    edges = [0, *(max(round(len(ranked) ** (band / count)), band) for band in range(1, count + 1))]
+    return [chance.choice(ranked[start:end]) for start, end in pairwise(edges) if start < end]
 
 
 def _as_served(views: Sequence[View]) -> tuple[str, ...]:
@@ -61,7 +68,7 @@ def _as_served(views: Sequence[View]) -> tuple[str, ...]:
 
 
 def _candidates(
-    study: Study, question: Question, twins: list[Question], negatives: int
+    study: Study, question: Question, twins: list[Question]
 ) -> tuple[list[list[Passage]], list[Passage], list[Passage]]:
     """Each answer's passages, the candidates that are labelled as wrong, and those that are taken to be.
 
@@ -79,10 +86,8 @@ def _candidates(
     known = [passage for twin in twins for passage in study.answers(twin)]
     barred = {label.id for label in question.labels if label.grade <= 0}
     rejected, guessed = [passage for passage in found if canonical(passage.id) in barred], list[Passage]()
-    for passage in found if answers else ():
-        if len(rejected + guessed) >= negatives + _TRIED_BEYOND:
-            break
-        if canonical(passage.id) not in barred and not _repeats(passage, known + rejected + guessed):
+    for passage in found[: study.settings.pool] if answers else ():
+        if canonical(passage.id) not in barred and not _repeats(passage, known):
             guessed.append(passage)
     return list(answers.values()), rejected, guessed
 
