@@ -99,7 +99,7 @@ def replicas(jobs: Jobs, _: argparse.Namespace) -> list[bool]:
     with ray_cluster() as (address, environment):
         start = partial(serving, "--model", L6, "--ray", address, port=free_port(), **environment)
         for count in (1, 2):
-            with start("--replicas", count) as server:
+            with start("--replicas", count, "--queue-tokens", 1_000_000) as server:
                 rates.append(rate(server.url, jobs * count))
     return [report(f"two replicas over one's {rates[0]:.2f} requests a second", rates[1] / rates[0], 1.7)]
 

@@ -56,9 +56,10 @@ def _spread(ranked: Sequence[Passage], count: int, chance: random.Random) -> lis
 
     A model that is shown only the wrong candidates that it likes best learns to prefer those that it dislikes.
     """
-    count = min(count, len(ranked))
-    edges = [0, *(max(round(len(ranked) ** (band / count)), band) for band in range(1, count + 1))]
-    return [chance.choice(ranked[start:end]) for start, end in pairwise(edges) if start < end]
+    count, edges = min(count, len(ranked)), [0]
+    for band in range(1, count + 1):
+        edges.append(max(round(len(ranked) ** (band / count)), edges[-1] + 1))
+    return [chance.choice(ranked[start:end]) for start, end in pairwise(edges)]
 
 
 def _as_served(views: Sequence[View]) -> tuple[str, ...]:
