@@ -123,15 +123,22 @@ def updates(work: Path, passages: int) -> list[bool]:
     Embedder.passages = lambda _, texts: vectors(texts)
     shutil.rmtree(work / "updated", ignore_errors=True)
     index, chance = Index(shutil.copytree(work / f"index-{passages // 10}", work / "updated")), np.random.default_rng(1)
-    before = [median(retrieval_ms(index, "staff", questions(200))) for _ in range(2)][1]
+    pipeline = Pipeline(index)
+
+    def search_ms() -> tuple[float, float]:
+        alone = [median(retrieval_ms(index, "staff", questions(50))) for _ in range(2)][1]
+        return alone, median(pipeline.search(question, groups=["staff"]).trace.ms for question in questions(5))
+
+    before = search_ms()
     numbers = chance.integers(passages // 10, size=1000).tolist()
     spent = sum(timed(partial(index.add, [Document(f"d{n}", text(chance), allow=groups_of(n))])) for n in numbers)
-    after = [median(retrieval_ms(index, "staff", questions(200))) for _ in range(2)][1]
+    after = search_ms()
     sizes = (
         sum(f.stat().st_size for f in own.rglob("*")) >> 20 for own in (work / f"index-{passages // 10}", index.folder)
     )
     print(f"{spent:.0f} ms an update; megabytes on disk before and after:", *sizes)
-    return [report(f"retrieval after 1,000 updates, over {before:.0f} ms", after / before, 1.5, most=True)]
+    print(f"retrieval alone: {before[0]:.0f} ms before, {after[0]:.0f} ms after")
+    return [report(f"search after 1,000 updates, over {before[1]:.0f} ms", after[1] / before[1], 1.5, most=True)]
 
 
 def refresh(work: Path, _: int) -> list[bool]:

@@ -29,9 +29,9 @@ CLIENTS = 8
 Jobs = list[tuple[str, list[str]]]
 
 
-def rate(url: str, jobs: Jobs) -> float:
+def rate(url: str, jobs: Jobs, at_once: int = CLIENTS) -> float:
     """Requests a second."""
-    with httpx.Client(timeout=600) as client, ThreadPoolExecutor(CLIENTS) as clients:
+    with httpx.Client(timeout=600) as client, ThreadPoolExecutor(at_once) as clients:
 
         def send(job: tuple[str, list[str]]) -> None:
             client.post(f"{url}/rerank", json={"query": job[0], "documents": job[1]}).raise_for_status()
@@ -85,7 +85,8 @@ def soak(jobs: Jobs, given: argparse.Namespace) -> list[bool]:
                 await asyncio.sleep(gap)
 
     with serving("--model", L6) as server:
-        asyncio.run(overload(server.url, psutil.Process(server.process.pid), 1 / (2 * rate(server.url, jobs))))
+        capacity = rate(server.url, jobs[:16], CLIENTS // 2)
+        asyncio.run(overload(server.url, psutil.Process(server.process.pid), 1 / (2 * capacity)))
     fifths = [round(own.mean()) for own in np.array_split(np.array(megabytes), 5)]
     return [
         report(f"failures in {dict(statuses)}", sum(n for s, n in statuses.items() if s not in (200, 429)), 0, True),

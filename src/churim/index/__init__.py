@@ -1,1 +1,6 @@
 """The LanceDB table of passages."""
+
+import os
+
+# Read when LanceDB is imported. Routine upkeep would otherwise print a warning for each unchanged partition.
+os.environ.setdefault("LANCEDB_LOG", "error")

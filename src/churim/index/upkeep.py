@@ -17,7 +17,8 @@ _SCALAR_INDEXES = {
     **dict.fromkeys(("public", "problem"), Bitmap),
 }
 _ROWS_A_FRAGMENT = 16_384  # full ones are left alone, so that small changes never rewrite the whole table
-_LOOSE_FRAGMENTS = 8
+# Each loose fragment slows a search a little, but compacting rewrites the term index, which grows with the table.
+_FEWEST_LOOSE, _MOST_LOOSE, _ROWS_A_LOOSE_FRAGMENT = 8, 100, 1000
 _MOST_BEHIND, _MOST_BEHIND_IN_BULK = 200, 100_000  # rows outside the indexes are still found, but by a scan
 _RETRAIN_GROWTH = 3
 _TERM_INDEX_MEGABYTES = 128
@@ -37,7 +38,7 @@ def maintain(table: Any, more_to_come: bool = False) -> None:
     if more_to_come and behind < min(max(rows / 2, 2000), _MOST_BEHIND_IN_BULK):
         return
     loose = table.stats()["fragment_stats"]["num_fragments"] - 2 * rows / _ROWS_A_FRAGMENT
-    if behind > min(rows / 10, _MOST_BEHIND) or loose > _LOOSE_FRAGMENTS:
+    if behind > min(rows / 10, _MOST_BEHIND) or loose > min(max(rows / _ROWS_A_LOOSE_FRAGMENT, _FEWEST_LOOSE), _MOST_LOOSE):
         _optimize(table, KEEP_OLD_VERSIONS)
     if rows >= VECTOR_INDEX_FROM:
         for column, kind in _SCALAR_INDEXES.items():
