@@ -14,12 +14,19 @@ from churim import Reranker
 
 
 def main(data: str, model: str = "google-bert/bert-base-uncased") -> int:
-    jobs, sparse, cross = workload(Path(data, "scifact"), 4), Reranker(f"splade:{model}"), Reranker(L6)
+    jobs, sparse, met = workload(Path(data, "scifact"), 4), Reranker(f"splade:{model}"), []
+
+    def ms(reranker: Reranker, question: str = "") -> float:
+        return (
+            1000 * sum(timed(partial(reranker.rerank, question or query, texts)) for query, texts in jobs) / len(jobs)
+        )
+
     # Another question fills the cache, so the timed one is new.
-    first = sum(timed(partial(sparse.rerank, "warm", texts)) for _, texts in jobs)
-    known, crossed = (sum(timed(partial(own.rerank, *job)) for job in jobs) for own in (sparse, cross))
-    ms = [round(1000 * seconds / len(jobs)) for seconds in (first, known, crossed)]
-    return int(not report(f"ms for new, known and cross-encoded documents {ms}; speed-up", crossed / known, 10))
+    first, known = ms(sparse, "warm"), ms(sparse)
+    print(f"{first:.0f} ms for new documents, and {known:.0f} ms for known ones")
+    for cross in (Reranker(), Reranker(L6)):
+        met.append(report(f"over {cross.name}", ms(cross) / known, 10))
+    return int(not all(met))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from churim.index.schema import ACCESS_COLUMNS, PASSAGE_COLUMNS, POLICY, Layout,
 from churim.runtime.embedder import Vectors
 
 _PARTITIONS_SEARCHED = 32
-_REFINE_FACTOR = 2  # the vector index is coarse, so this many times the limit are compared exactly
+_REFINE_FACTOR = 4  # the vector index is coarse, so this many times the limit are compared exactly
 
 
 class Snapshot:

@@ -38,7 +38,9 @@ def maintain(table: Any, more_to_come: bool = False) -> None:
     if more_to_come and behind < min(max(rows / 2, 2000), _MOST_BEHIND_IN_BULK):
         return
     loose = table.stats()["fragment_stats"]["num_fragments"] - 2 * rows / _ROWS_A_FRAGMENT
-    if behind > min(rows / 10, _MOST_BEHIND) or loose > min(max(rows / _ROWS_A_LOOSE_FRAGMENT, _FEWEST_LOOSE), _MOST_LOOSE):
+    if behind > min(rows / 10, _MOST_BEHIND) or loose > min(
+        max(rows / _ROWS_A_LOOSE_FRAGMENT, _FEWEST_LOOSE), _MOST_LOOSE
+    ):
         _optimize(table, KEEP_OLD_VERSIONS)
     if rows >= VECTOR_INDEX_FROM:
         for column, kind in _SCALAR_INDEXES.items():
