@@ -16,10 +16,9 @@ from churim.core.settings import Device, Effort, LlmMethod, Merge, Precision, Pr
 from churim.documents.cells import parse_day
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
-IndexAt = Annotated[str, Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")]
-OptionalIndex = Annotated[
-    str | None, Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
-]
+_INDEX = Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
+IndexAt = Annotated[str, _INDEX]
+OptionalIndex = Annotated[str | None, _INDEX]
 Vectors = Annotated[bool, Option(" /--no-vectors", show_default=False, help="Index for BM25 alone, which is quick.")]
 Terms = Annotated[Literal["bigram", "kiwi"] | None, Option("--analyzer", help="kiwi adds morphemes to the bigrams.")]
 Columns = Annotated[

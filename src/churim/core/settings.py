@@ -76,6 +76,10 @@ class Settings(Checked):
     timeout: float = Field(default=60, gt=0)
     """Seconds for one call to an LLM or a remote reranker."""
 
+    def unfitted(self, **changes: Any) -> Self:
+        """Without the calibration and cut-offs, which belong to one scorer. A change may be `None`."""
+        return self.model_copy(update={"calibration": None, "cutoff": Cutoff(), **changes})
+
     def shown(self) -> dict[str, Any]:
         """For reports, which are passed around."""
         plain = self.model_dump(mode="json")

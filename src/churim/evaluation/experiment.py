@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from churim.answer.answering import Answer
-from churim.core.cutoff import Cutoff
 from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
 from churim.core.protocols import Retriever, Scorer
@@ -53,8 +52,7 @@ def evaluate(
     chat = Chat(study.settings) if answers else None
     questions, settings = study.questions(split, limit), study.settings
     base = study.scorer()
-    # A calibration or threshold belongs to the main reranker.
-    plain = settings.model_copy(update={"calibration": None, "cutoff": Cutoff(), "llm": None})
+    plain = settings.unfitted(llm=None)
     others = [Reranker(own, settings=plain) for own in ([compare] if isinstance(compare, str) else compare)]
     if inject_positives and (base is None or study.stored is None):
         raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")

@@ -101,7 +101,7 @@ def tune(
         raise InputError("Tuning needs at least one pool size and one effort, and a precision between 0 and 1.")
     study = Study(dataset, index, **options)
     fitting, held_out = _two_sets(study, limit)
-    start = study.settings.model_copy(update={"calibration": None, "cutoff": Cutoff(), "budget_ms": None})
+    start = study.settings.unfitted(budget_ms=None)
     efforts = efforts if study.builds_its_scorer else [start.effort]
     bench = _Bench(study, max(*pools, start.pool), efforts, fresh)
     sweep = _sweep(bench, fitting, start, pools)

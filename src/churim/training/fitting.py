@@ -95,7 +95,7 @@ def fit(
     _freeze(model.transformers_model, schedule.frozen)
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
-            module.p = 0  # a short run has no time to overfit, and a CPU spends a fifth of it drawing the masks
+            module.p = 0  # a short run has no time to overfit, and drawing the masks is slow on a CPU
     order, (slope, intercept) = _shuffled(examples, schedule), _softening(examples)
 
     def softened(logits: Any) -> Any:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from churim.core.cache import digest
-from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
 from churim.evaluation.leakage import RECORD, question_key
 from churim.report.pages import model_card
@@ -68,7 +67,7 @@ def train(
 def _run(material: Material, schedule: Schedule, work: Path) -> tuple[Path, dict[str, Any]]:
     study = material.study
     # A calibration, threshold or budget belongs to the base model, and would tilt the comparison.
-    study.settings = study.settings.model_copy(update={"calibration": None, "cutoff": Cutoff(), "budget_ms": None})
+    study.settings = study.settings.unfitted(budget_ms=None)
     base = Reranker(settings=study.settings)
     if not isinstance(base.scorer, CrossScorer):
         raise InputError(f"Training needs a local cross-encoder as its base, and {base.name} is not one.")

@@ -86,11 +86,10 @@ def _candidates(
             own.append(passage)
     known = [passage for twin in twins for passage in study.answers(twin)]
     barred = {label.id for label in question.labels if label.grade <= 0}
-    rejected, guessed = [passage for passage in found if canonical(passage.id) in barred], list[Passage]()
-    for passage in found[: study.settings.pool] if answers else ():
-        if canonical(passage.id) not in barred and not _repeats(passage, known):
-            guessed.append(passage)
-    return list(answers.values()), rejected, guessed
+    rejected = [passage for passage in found if canonical(passage.id) in barred]
+    pool = found[: study.settings.pool] if answers else []
+    others = [passage for passage in pool if canonical(passage.id) not in barred and not _repeats(passage, known)]
+    return list(answers.values()), rejected, others
 
 
 def _repeats(passage: Passage, others: Sequence[Passage]) -> bool:
