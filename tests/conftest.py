@@ -19,8 +19,10 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(tmp_path_factory, pytestconfig):
+    """Keeps the tests out of the user's cache. Compiled models are slow to build, so they outlive the run."""
     cache = tmp_path_factory.mktemp("cache")
+    (cache / "models").symlink_to(pytestconfig.cache.mkdir("models"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CHURIM_CACHE", str(cache))
         patch.delenv("CHURIM_SETTINGS", raising=False)
@@ -53,7 +55,7 @@ def manuals(tmp_path_factory):
 
 @pytest.fixture
 def index(tmp_path):
-    return Index(tmp_path / "index", embedder=None)
+    return Index(tmp_path / "index")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """How much one file may ask for."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,9 +22,12 @@ def parsing(kind: str) -> Iterator[None]:
     """Goes around a library's reader, which may raise anything at a damaged file."""
     try:
         yield
-    except (InputError, PermissionError, FileNotFoundError):
+    except InputError:
         raise
     except MemoryError:
         raise too_large("its unpacked content", MAX_READER_MEMORY) from None
     except Exception as error:
+        # An error of the disk or the network may pass, and says nothing about the file.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise InputError(f"it is damaged, locked by DRM or not {kind} ({str(error).rstrip('.')[:120]})") from error

@@ -63,7 +63,9 @@ class Writer:
                 return
             # Deleting what the batch lacks scans the whole table, so it is asked for only when a document shrank.
             shrank = not {row["key"] for row in earlier} <= {row["key"] for row in rows}
-            (self._merge().when_not_matched_by_source_delete(touched) if shrank else self._merge()).execute(batch)
+            (self._merge().when_not_matched_by_source_delete(touched) if shrank else self._merge()).execute(
+                batch, on_bad_vectors="null"
+            )
 
     def remove(self, ids: Iterable[str]) -> None:
         with self.turn():
@@ -76,7 +78,8 @@ class Writer:
 
     def remember(self, policy: Policy) -> None:
         with self.turn():
-            self._merge().execute(pa.Table.from_pylist([policy_row(policy)], self.latest().layout.schema()))
+            batch = pa.Table.from_pylist([policy_row(policy)], self.latest().layout.schema())
+            self._merge().execute(batch, on_bad_vectors="null")
 
     def maintain(self, more_to_come: bool = False) -> None:
         with self.turn():
