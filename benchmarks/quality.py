@@ -20,7 +20,7 @@ from shared import Collection, joined, report, timed
 from churim import Document, Judgement, Pipeline, Reranker
 from churim.evaluation import evaluate, load_questions
 from churim.evaluation.labels import has_split
-from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, measure
 from churim.report import plots
 
@@ -41,7 +41,7 @@ class Textbook:
 def figures(folder: Path, split: str, depth: int, reranker: Reranker) -> dict[str, list[float]]:
     """Each question's nDCG@10 under each method."""
     collection, found = Collection(folder), defaultdict(list)
-    scorers = {"textbook": RememberingScorer(Textbook(reranker)), "rerank": RememberingScorer(reranker)}
+    scorers = {"textbook": CachedScorer(Textbook(reranker)), "rerank": CachedScorer(reranker)}
     for question in load_questions(folder, split):
         documents = collection.candidates(question, depth, merge="rrf")
         found["rrf"].append(measure(question, [document.id for document in documents])[HEADLINE])

@@ -22,7 +22,7 @@ from shared import report, timed, whole_process
 
 from churim import ChurimWarning, Document, Index, Pipeline, sync
 from churim.index import filters
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 from churim.text.terms import terms
 
 warnings.simplefilter("ignore", ChurimWarning)  # that the made-up words cannot be read
@@ -59,7 +59,7 @@ def groups_of(number: int) -> list[str]:
 
 
 def fill(work: Path, passages: int) -> list[bool]:
-    Embedder.passages = lambda _, texts: vectors(texts)
+    LocalEmbedder.passages = lambda _, texts: vectors(texts)
     sync(Index(work / f"index-{passages}"), work / f"corpus-{passages}")
     return []
 
@@ -120,7 +120,7 @@ def search(work: Path, passages: int) -> list[bool]:
 
 
 def updates(work: Path, passages: int) -> list[bool]:
-    Embedder.passages = lambda _, texts: vectors(texts)
+    LocalEmbedder.passages = lambda _, texts: vectors(texts)
     shutil.rmtree(work / "updated", ignore_errors=True)
     index, chance = Index(shutil.copytree(work / f"index-{passages // 10}", work / "updated")), np.random.default_rng(1)
     pipeline = Pipeline(index)

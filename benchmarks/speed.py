@@ -23,7 +23,7 @@ from churim import Reranker
 from churim.core.cache import cache_folder, digest
 from churim.core.settings import DEFAULT_EMBEDDER, DEFAULT_RERANKER
 from churim.evaluation import load_questions
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 from churim.runtime.files import find_model
 
 # The collection, its model, and the targets against the default and the tuned peer.
@@ -105,7 +105,7 @@ def process(data: Path, peer_python: str) -> list[bool]:
 def embed(data: Path, peer: Peer) -> list[bool]:
     """Each side is credited with the tokens that it reads: the peer stops at 128 a text."""
     texts = [text for name, *_ in WORK for _, own in workload(data / name, 1) for text in own]
-    embedder = Embedder(DEFAULT_EMBEDDER)
+    embedder = LocalEmbedder(DEFAULT_EMBEDDER)
     embedder.passages(texts[:4]), peer("embed", DEFAULT_EMBEDDER, texts[:4])
     theirs = peer("embed", DEFAULT_EMBEDDER, texts)
     ours = sum(len(embedder.model.tokenizer.encode(text)) for text in texts) / timed(lambda: embedder.passages(texts))

@@ -74,12 +74,15 @@ def serving(*arguments, port=0, **environment):
 @contextmanager
 def hosting(scorer=None, settings=None, **config):
     """The same application in this process, so that a test can give it a scorer that misbehaves."""
-    app = create_app(ServerConfig((settings or Settings()).but(rerank=False), **config))
+    app = create_app(ServerConfig((settings or Settings()).with_changes(rerank=False), **config))
     services = app.state.services
     if scorer:
         services.reranker = Reranker(scorer)
     if scorer and services.pipeline:
-        services.pipeline.reranker, services.pipeline.settings = scorer, services.pipeline.settings.but(rerank=True)
+        services.pipeline.reranker, services.pipeline.settings = (
+            scorer,
+            services.pipeline.settings.with_changes(rerank=True),
+        )
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -15,9 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from churim import PUBLIC, ChurimError, Document, Index, Pipeline
-from churim.index import upkeep
+from churim.index import maintenance
 from churim.index.schema import Layout
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 
 
 def find(index, query, top_k=100, retrieval="hybrid", **asker):
@@ -59,7 +59,8 @@ def test_a_question_is_never_query_syntax(index, query):
 
 
 def test_empty_things(index):
-    assert find(index, "a") == []
+    with pytest.raises(ChurimError, match="no index"):
+        find(index, "a")
     index.add([])
     index.add([Document("a", ""), Document("b", " ")])
     assert find(index, "text") == find(index, "") == find(index, "?!") == []
@@ -172,8 +173,8 @@ def test_the_vector_index_builds_itself_and_respects_a_narrow_filter(tmp_path, m
     random = np.random.default_rng(0)
     vectors = random.normal(size=(20, 384))[random.integers(20, size=3000)] + random.normal(size=(3000, 384))
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype("f4")
-    monkeypatch.setattr(Embedder, "passages", lambda _, texts: vectors[[int(text) for text in texts]])
-    monkeypatch.setattr(upkeep, "VECTOR_INDEX_FROM", 2000)
+    monkeypatch.setattr(LocalEmbedder, "passages", lambda _, texts: vectors[[int(text) for text in texts]])
+    monkeypatch.setattr(maintenance, "VECTOR_INDEX_FROM", 2000)
     index = Index(tmp_path)
     index.add(Document(str(n), str(n), allow=["all", "few"][: 1 + (n % 300 == 0)]) for n in range(3000))
     assert ["vector"] in [own.columns for own in lancedb.connect(tmp_path).open_table("passages").list_indices()]
@@ -261,7 +262,7 @@ def test_purging_takes_deleted_text_off_the_disk(index):
 
 
 def test_small_changes_leave_a_bounded_number_of_versions(index, monkeypatch):
-    monkeypatch.setattr(upkeep, "KEEP_OLD_VERSIONS", timedelta.resolution)
+    monkeypatch.setattr(maintenance, "KEEP_OLD_VERSIONS", timedelta.resolution)
     for number in range(30):
         index.add([Document(str(number % 3), f"text {number}")])
     assert len(lancedb.connect(index.location).open_table("passages").list_versions()) < 12

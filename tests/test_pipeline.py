@@ -122,10 +122,10 @@ def test_out_of_time_the_first_order_stands_and_is_flagged(manuals, reranker):
 
 
 def test_profiles():
-    chosen = {name: Settings(budget_ms=5).but(profile=name) for name in ("realtime", "interactive", "batch")}
+    chosen = {name: Settings(budget_ms=5).with_changes(profile=name) for name in ("realtime", "interactive", "batch")}
     assert [(own.pool, own.budget_ms) for own in chosen.values()] == [(30, 1000), (100, 3000), (300, None)]
     with pytest.raises(ChurimError, match="20 to 50"):
-        Settings().but(profile="realtime", pool=500)
+        Settings().with_changes(profile="realtime", pool=500)
 
 
 def test_saved_settings_reach_every_pipeline(tmp_path, monkeypatch):

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from churim import PUBLIC, ChurimError, Document
 from churim.documents import native
 from churim.documents.candidates import read_candidates
-from churim.documents.cells import parse_day
 from churim.documents.readers import READERS, read_file
 from churim.documents.records import Refusal
 from churim.evaluation import load_questions
+from churim.text.cells import parse_day
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from churim import ChurimError, Reranker
 from churim.core.cache import cache_folder
 from churim.core.settings import DEFAULT_EMBEDDER, DEFAULT_RERANKER
 from churim.runtime.compiled import cached_build
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 from churim.runtime.executor import usable_cpus
 from churim.runtime.scheduler import run_tasks
 
@@ -70,11 +70,11 @@ def test_half_precision_weights_load(tiny_model, dtype):
 def test_embeddings_match_sentence_transformers():
     texts = ["환불은 7일 이내에 신청합니다.", "Hold the button for ten seconds."]
     expected = SentenceTransformer(DEFAULT_EMBEDDER).encode(texts, normalize_embeddings=True)
-    assert (Embedder(DEFAULT_EMBEDDER).passages(texts) * expected).sum(axis=1).min() > 0.998
+    assert (LocalEmbedder(DEFAULT_EMBEDDER).passages(texts) * expected).sum(axis=1).min() > 0.998
 
 
 def test_the_embedder_sees_past_its_own_length():
-    embedder, opening = Embedder(DEFAULT_EMBEDDER), "This page is reviewed by the team every quarter. " * 15
+    embedder, opening = LocalEmbedder(DEFAULT_EMBEDDER), "This page is reviewed by the team every quarter. " * 15
     tigers, taxes = embedder.passages(
         [opening + "Tigers hunt deer at night. " * 9, opening + "Taxes are due in May. " * 9]
     )
@@ -185,4 +185,4 @@ def test_a_new_build_drops_compiled_models_that_nobody_loads():
 
 
 def test_the_default_models_share_one_vocabulary():
-    assert Embedder(DEFAULT_EMBEDDER).model.tokenizer is Reranker().scorer.model.tokenizer
+    assert LocalEmbedder(DEFAULT_EMBEDDER).model.tokenizer is Reranker().scorer.model.tokenizer

@@ -9,9 +9,9 @@ import pytest
 from conftest import ids
 
 from churim import ChurimError, Index, Pipeline, sync
-from churim.index import intake
+from churim.index import ingestion
 from churim.index.writer import Writer
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 
 TEXT = "연차 휴가는 최대 열흘까지 다음 해로 이월할 수 있습니다."
 
@@ -138,7 +138,7 @@ def test_a_missing_or_unmounted_folder_never_empties_the_index(index, folder):
 
 def test_an_interrupted_run_carries_on(index, folder, monkeypatch):
     (folder / "a.jsonl").write_text(lines(*({"text": f"{TEXT} {number}"} for number in range(4))))
-    monkeypatch.setattr(intake, "_COMMIT_CHARACTERS", 1)
+    monkeypatch.setattr(ingestion, "_COMMIT_CHARACTERS", 1)
     write = Writer.write
 
     def write_once(*arguments):
@@ -181,7 +181,7 @@ def test_a_renamed_file_embeds_nothing(tmp_path, folder, monkeypatch):
     (folder / "a.md").write_text(f"---\nseries: s\n---\n{TEXT}")
     sync(index := Index(tmp_path / "index"), folder)
     (folder / "a.md").rename(folder / "b.md")
-    monkeypatch.delattr(Embedder, "passages")
+    monkeypatch.delattr(LocalEmbedder, "passages")
     report = sync(index, folder)
     assert (report.removed, report.skipped, find(index, "carry over leave")) == (1, {}, ["b.md"])
 
@@ -205,8 +205,8 @@ def test_files_that_look_like_versions_are_pointed_out(index, folder):
 WRITER = """
 import resource, sys
 from churim import Index, sync
-from churim.index import intake
-intake._COMMIT_CHARACTERS = 4000
+from churim.index import ingestion
+ingestion._COMMIT_CHARACTERS = 4000
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[3]),) * 2)
 print(flush=True)
 sync(Index(sys.argv[1], embedder=None), sys.argv[2])

@@ -61,7 +61,7 @@ def test_the_command_trains_a_model_that_loads_everywhere(rows, base, tmp_path):
 @pytest.mark.parametrize("loss", ["bce", "listwise"])
 def test_an_interrupted_run_resumes_to_the_same_weights(rows, base, tmp_path, monkeypatch, loss):
     monkeypatch.setattr(fitting, "_STEPS_A_CHECKPOINT", 5)
-    options, steps = {"model": str(base), "schedule": QUICK.but(loss=loss)}, []
+    options, steps = {"model": str(base), "schedule": QUICK.with_changes(loss=loss)}, []
 
     def interrupt(task, done, total):
         if task == "Training":

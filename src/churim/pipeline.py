@@ -1,29 +1,30 @@
-"""The stages of a search, in order."""
+"""The stages of a search, in order. Every interface, evaluation, tuning and training run them through here."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Unpack
 
+from churim.access.eligibility import Eligibility
 from churim.answer.answering import Answer
 from churim.context.selection import select
 from churim.core.cutoff import Cutoff
-from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.protocols import Retriever, Scorer
+from churim.core.overrides import SearchOverrides, refuse_build_settings, shows_settings
 from churim.core.records import Hit, checked_query
 from churim.core.settings import Settings
 from churim.core.trace import Trace
 from churim.llm import Chat
-from churim.recall.fusion import collect, merge
-from churim.recall.prior import advise
-from churim.recall.retrievers import index_retrievers
+from churim.protocols import RetrievalResult, Retriever, Scorer, ScoreResult, score_kind
 from churim.rerank.ordering import check_scorer, put_in_order
 from churim.rerank.reranker import Reranker
+from churim.retrieval.fusion import collect, merge
+from churim.retrieval.prior import advise
+from churim.retrieval.retrievers import index_retrievers
 from churim.text.sentences import estimate_tokens
 
 if TYPE_CHECKING:
@@ -34,33 +35,50 @@ DEPTH = 100  # asked of each retriever, unless the pool is larger
 
 @dataclass(frozen=True)
 class Result:
+    """What a search returns.
+
+    Attributes:
+        hits: The context, best first.
+        trace: What each stage did with every candidate.
+    """
+
     hits: list[Hit]
     trace: Trace
 
 
 class Pipeline:
-    """`retrievers` join the index's own. `changes` are fields of `Settings`, or a `profile`."""
+    """Retrieves, reranks and selects the passages that answer a question. Safe to share between threads."""
 
+    @shows_settings()
     def __init__(
         self,
         index: "Index | None" = None,
-        reranker: Scorer | Literal["default"] | None = "default",
+        reranker: Scorer | str | None = "default",
         *,
         retrievers: Sequence[Retriever] = (),
         settings: Settings | None = None,
         log: str | Path | None = None,
-        **changes: Any,
+        **overrides: Unpack[SearchOverrides],
     ) -> None:
+        """Loads the reranker.
+
+        Args:
+            index: Is searched by BM25 and, if it has vectors, by the dense retriever.
+            reranker: A scorer, or a model's name. "default" takes the model of the settings, and `None` keeps the
+                first stage's order.
+            retrievers: Searched in addition to the index's, or without an index.
+            settings: The settings to start from. Default: `Settings.load()`. Any of them can be overridden by keyword.
+            log: A JSON Lines file, to which each request's trace is appended.
+        """
         if index is None and not retrievers:
             raise InputError("A pipeline needs an index or a retriever.")
-        self.index, self.retrievers, self.log = index, tuple(retrievers), log
-        self.settings = (settings or Settings.load()).but(**changes)
-        if isinstance(reranker, str):
-            self.settings = self.settings.but(model=None if reranker == "default" else reranker)
-            reranker = Reranker(settings=self.settings) if self.settings.rerank else None
-        else:
-            self.settings = self.settings.but(rerank=reranker is not None and changes.get("rerank", True))
-        self.reranker: Scorer | None = reranker
+        self.index = index
+        self.retrievers = tuple(retrievers)
+        self.log = log
+        self.settings = resolve_settings(reranker, settings, overrides)
+        self.reranker: Scorer | None = None
+        if self.settings.rerank:
+            self.reranker = Reranker(settings=self.settings) if isinstance(reranker, str) else reranker
 
     def search(
         self,
@@ -74,78 +92,192 @@ class Pipeline:
         budget_ms: float | None = None,
         pool: int | None = None,
         cancel: Event | None = None,
-        logged: bool = True,
     ) -> Result:
-        settings = self.settings.but(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
-        trace = self.gather(query, self.eligibility(groups, as_of, where), settings)
-        self.pool(trace, settings)
-        self.rerank(trace, settings, cancel)
-        self.deliver(trace, settings)
-        if logged:
-            self._log(trace)
+        """Finds the best passages that the asker may see. What is left out is as in the pipeline's settings.
+
+        Args:
+            query: The question.
+            top_k: The most hits.
+            groups: The asker's groups. Without any, only public documents are searched.
+            as_of: The day on which documents must be valid. Default: today.
+            where: Metadata that documents must have. A list means any of its values.
+            cutoff: Thresholds that hits must pass.
+            budget_ms: The time for the whole search. Candidates that were not reached stay unread.
+            pool: How many passages are reranked.
+            cancel: Set it from another thread to stop the reranker.
+        """
+        settings = self.settings.with_changes(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
+        trace = self.run(query, self.eligibility(groups, as_of, where), settings, cancel=cancel)
+        self._log(trace)
         return Result([candidate.hit() for candidate in trace.context], trace)
 
-    def ask(self, question: str, top_k: int | None = None, **options: Any) -> Answer:
-        """Searches with the options of `search`, and has the LLM answer from the context."""
+    def ask(
+        self,
+        question: str,
+        top_k: int | None = None,
+        *,
+        groups: Iterable[str] | None = None,
+        as_of: date | None = None,
+        where: Mapping[str, Any] | None = None,
+        cutoff: Cutoff | None = None,
+        budget_ms: float | None = None,
+        pool: int | None = None,
+        cancel: Event | None = None,
+    ) -> Answer:
+        """Searches, and has the LLM answer from the context.
+
+        Args:
+            question: The question.
+            top_k: The most passages to answer from.
+            groups: The asker's groups. Without any, only public documents are searched.
+            as_of: The day on which documents must be valid. Default: today.
+            where: Metadata that documents must have.
+            cutoff: Thresholds that passages must pass.
+            budget_ms: The time for the search, without the answer.
+            pool: How many passages are reranked.
+            cancel: Set it from another thread to stop the reranker.
+        """
         chat = self.chat  # first, so that a missing LLM does not cost a search
-        trace = self.search(question, top_k, logged=False, **options).trace
-        return Answer(trace, chat, self.settings.context_tokens, self._log)
+        settings = self.settings.with_changes(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
+        trace = self.run(question, self.eligibility(groups, as_of, where), settings, cancel=cancel)
+        return Answer(trace, chat, settings.context_tokens, self._log)
 
     @cached_property
     def chat(self) -> Chat:
+        """The client of the LLM that the settings name."""
         return Chat(self.settings)
 
     def eligibility(
         self, groups: Iterable[str] | None, as_of: date | None, where: Mapping[str, Any] | None = None
     ) -> Eligibility:
-        return Eligibility.of(groups, as_of or (self.index.today() if self.index else date.today()), where)
+        """Checks who asks, and returns the filter for them.
 
-    def gather(self, query: str, eligibility: Eligibility, settings: Settings) -> Trace:
+        Args:
+            groups: The asker's groups.
+            as_of: The day to ask on. Default: today, in the index's time zone.
+            where: Metadata that documents must have.
+        """
+        today = self.index.today() if self.index else date.today()
+        return Eligibility.of(groups, as_of or today, where)
+
+    def run(
+        self,
+        query: str,
+        eligibility: Eligibility,
+        settings: Settings,
+        *,
+        retrieved: Trace | None = None,
+        amend_pool: Callable[[Trace], None] | None = None,
+        cancel: Event | None = None,
+    ) -> Trace:
+        """Runs every stage, without logging.
+
+        Args:
+            query: The question.
+            eligibility: Who asks, and when.
+            settings: For this request. They do not change which reranker was loaded.
+            retrieved: What `retrieve` returned for this request earlier, to try other settings on. It is not changed.
+            amend_pool: Is called before reranking, for an experiment that changes the pool.
+            cancel: Set it from another thread to stop the reranker.
+        """
+        trace = retrieved.copy() if retrieved else self.retrieve(query, eligibility, settings)
+        self._choose_pool(trace, settings)
+        if amend_pool:
+            amend_pool(trace)
+        self._rerank(trace, settings, cancel)
+        self._select_context(trace, settings)
+        return trace
+
+    def retrieve(self, query: str, eligibility: Eligibility, settings: Settings) -> Trace:
+        """Runs the retrievers alone, and returns a trace that holds their eligible candidates.
+
+        Args:
+            query: The question.
+            eligibility: Who asks, and when.
+            settings: They say which retrievers run, and how deep.
+        """
         trace = Trace(checked_query(query), sorted(eligibility.groups), eligibility.as_of, dict(eligibility.where))
         retrievers = self.retrievers
-        if self.index and (snapshot := self.index.snapshot()):
+        if self.index:
+            snapshot = self.index.existing()
             trace.index_version = snapshot.version
             eligibility = snapshot.informed(eligibility)
             retrievers = (*index_retrievers(self.index, snapshot, settings.retrieval), *retrievers)
-        lists = {}
+
+        depth = max(DEPTH, settings.pool_size)
+        rankings = {}
         for retriever in retrievers:
-            if retriever.name in lists:
+            if retriever.name in rankings:
                 raise InputError(f"Two retrievers are called {retriever.name!r}.")
             with trace.stage(retriever.name) as stage:
-                found = retriever.retrieve(trace.query, eligibility, max(DEPTH, settings.pool)) if query.strip() else []
-                lists[retriever.name] = trace.account(stage, found)
+                found = RetrievalResult.of(retriever.retrieve(trace.query, eligibility, depth) if query.strip() else [])
+            stage.calls += found.calls
+            trace.notes += found.notes
+            trace.score_kinds[retriever.name] = score_kind(retriever)
+            rankings[retriever.name] = found.passages
+
         with trace.stage("fusion"):
-            trace.candidates = collect(lists, eligibility)
+            trace.candidates = collect(rankings, eligibility)
             advise(trace.query, trace.candidates)
         return trace
 
-    def pool(self, trace: Trace, settings: Settings) -> None:
+    def _choose_pool(self, trace: Trace, settings: Settings) -> None:
         with trace.stage("fusion"):
             trace.candidates = merge(trace.query, trace.candidates, settings.merge)
-            for rank, candidate in enumerate(trace.candidates[: settings.pool], 1):
-                candidate.pool_rank = candidate.final_rank = rank
+            for rank, candidate in enumerate(trace.candidates[: settings.pool_size], 1):
+                candidate.pool_rank = rank
+                candidate.final_rank = rank
 
-    def rerank(self, trace: Trace, settings: Settings, cancel: Event | None = None) -> None:
+    def _rerank(self, trace: Trace, settings: Settings, cancel: Event | None) -> None:
         scorer = self.reranker if settings.rerank else None
         check_scorer(scorer, settings)
         if scorer is None:
             return
-        pool, trace.model = trace.pool, scorer.name
-        # The budget is the whole search's, so the earlier stages have used part of it.
-        deadline = None if settings.budget_ms is None else time.monotonic() + (settings.budget_ms - trace.ms) / 1000
+        trace.model = scorer.name
+        pool = trace.pool
+        deadline = None
+        if settings.budget_ms is not None:
+            # The budget is the whole search's, so the earlier stages have used part of it.
+            deadline = time.monotonic() + (settings.budget_ms - trace.ms) / 1000
+
         with trace.stage("rerank") as stage:
-            passages = [replace(c.passage, advice=settings.prior_weight * c.shortfall) for c in pool]
-            judgements = trace.account(stage, scorer.score(trace.query, passages, deadline, cancel) if pool else [])
-            put_in_order(pool, judgements, settings.prior_weight, settings.calibration, scorer.order_only)
-            stage.tokens = sum(judgement.tokens for judgement in judgements if judgement)
-        if unread := sum(judgement is None for judgement in judgements):
+            passages = [
+                replace(candidate.passage, advice=settings.prior_weight * candidate.shortfall) for candidate in pool
+            ]
+            scored = ScoreResult.of(scorer.score(trace.query, passages, deadline, cancel) if pool else [])
+            put_in_order(pool, scored.judgements, settings.prior_weight, settings.calibration, scorer.order_only)
+        stage.tokens = scored.tokens
+        stage.calls = scored.calls
+        trace.notes += scored.notes
+        if unread := sum(judgement is None for judgement in scored.judgements):
             trace.notes.append(f"{unread} of {len(pool)} candidates were not read in time, and keep their first order.")
 
-    def deliver(self, trace: Trace, settings: Settings) -> None:
+    def _select_context(self, trace: Trace, settings: Settings) -> None:
         with trace.stage("context") as stage:
-            context = select(trace.ranking, settings.cutoff, settings.top_k)
+            context = select(trace.ranking, settings.cutoff, settings.context_size)
             stage.tokens = sum(estimate_tokens(candidate.passage.text) for candidate in context)
 
     def _log(self, trace: Trace) -> None:
         if self.log:
             trace.append_to(self.log)
+
+
+def resolve_settings(reranker: Scorer | str | None, settings: Settings | None, overrides: SearchOverrides) -> Settings:
+    """Joins the three ways in which a caller can choose settings, and refuses a choice that would be ignored.
+
+    Args:
+        reranker: A scorer, a model's name, "default", or `None` for no reranking.
+        settings: The settings to start from. Default: `Settings.load()`.
+        overrides: Settings that were given by keyword.
+    """
+    settings = (settings or Settings.load()).with_changes(**overrides)
+    if reranker is None:
+        return settings.with_changes(rerank=False)
+    if not isinstance(reranker, str):
+        refuse_build_settings(overrides)
+        return settings.with_changes(rerank=overrides.get("rerank") is not False)
+    if reranker == "default":
+        return settings
+    if overrides.get("model") not in (None, reranker):
+        raise InputError("Name the model once: as reranker, or as model.")
+    return settings.with_changes(model=reranker)

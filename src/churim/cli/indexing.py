@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from churim.cli import options
 from churim.cli.terminal import out, plain, print_json, progress_bars, say
 from churim.core.errors import InputError
-from churim.documents.cells import parse_allow
+from churim.text.cells import parse_allow
 
 if TYPE_CHECKING:
     from churim.index.store import Index

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from churim.core.errors import InputError
-from churim.core.protocols import Retriever
 from churim.core.settings import Device, Effort, LlmMethod, Merge, Precision, Profile, Retrieval, Settings
-from churim.documents.cells import parse_day
+from churim.protocols import Retriever
+from churim.text.cells import parse_day
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 _INDEX = Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
@@ -48,8 +48,13 @@ def model_settings(
     device: Annotated[Device | None, _model("Default: a GPU, if there is one and the torch extra.")] = None,
     trust_remote_code: Annotated[bool, _model("Run the code that a model brings.", "--trust-remote-code")] = False,
 ) -> Settings:
-    chosen = {"model": model, "precision": precision, "device": device, "trust_remote_code": trust_remote_code or None}
-    return Settings.load(saved).but(None, **chosen)
+    chosen: dict[str, Any] = {
+        "model": model,
+        "precision": precision,
+        "device": device,
+        "trust_remote_code": trust_remote_code or None,
+    }
+    return Settings.load(saved).with_changes(**chosen)
 
 
 def llm_changes(
@@ -72,8 +77,8 @@ def reading_changes(
     gap: Annotated[bool, _context("End the list at the first large drop in score.", "--gap")] = False,
 ) -> Callable[..., Settings]:
     def apply(settings: Settings, **more: Any) -> Settings:
-        cutoff = settings.cutoff.but(min_score=min_score, min_normalized=min_normalized, gap=gap or None)
-        return settings.but(effort=effort, budget_ms=budget_ms, top_k=top_k, cutoff=cutoff, **more)
+        cutoff = settings.cutoff.with_changes(min_score=min_score, min_normalized=min_normalized, gap=gap or None)
+        return settings.with_changes(effort=effort, budget_ms=budget_ms, top_k=top_k, cutoff=cutoff, **more)
 
     return apply
 
@@ -95,7 +100,7 @@ def retrievers(
 ) -> Retrievers:
     if not opensearch:
         return []
-    from churim.recall.opensearch import OpenSearch
+    from churim.retrieval.opensearch import OpenSearch
 
     return [OpenSearch.load(opensearch)]
 
@@ -147,7 +152,7 @@ def shared(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
 
 @shared(base=model_settings, llm=llm_changes)
 def scorer_settings(base: Settings, llm: dict[str, Any]) -> Settings:
-    return base.but(**llm)
+    return base.with_changes(**llm)
 
 
 @shared(base=scorer_settings, reading=reading_changes)

@@ -10,7 +10,7 @@ from typer import Argument
 from churim.cli import options
 from churim.cli.sources import Source, source_options
 from churim.cli.terminal import print_json, say
-from churim.core.errors import InputError, blaming
+from churim.core.errors import InputError, error_location
 from churim.core.settings import Settings
 from churim.core.trace import Trace
 
@@ -73,10 +73,9 @@ def rerank(
     if file is None and sys.stdin.isatty():
         raise InputError("Name a file of candidates, or pipe them in.")
     source = file if file and str(file) != "-" else sys.stdin.buffer.read()
-    with blaming(source if isinstance(source, Path) else "standard input"):
+    with error_location(source if isinstance(source, Path) else "standard input"):
         candidates = read_candidates(source, dict(options.assignments(column, "--column")))
-    top_k = settings.top_k if "top_k" in settings.model_fields_set else None
-    hits = Reranker(settings=settings).rerank(query, candidates, top_k)
+    hits = Reranker(settings=settings).rerank(query, candidates, settings.top_k)
     if as_json:
         print_json(
             {"hits": [asdict(hit) for hit in hits], "notes": hits.notes, "calls": hits.calls, "tokens": hits.tokens}

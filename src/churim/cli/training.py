@@ -36,7 +36,7 @@ def train(
     chosen = {"negatives": negatives, "epochs": epochs, "learning_rate": learning_rate, "frozen": frozen, "seed": seed}
     job: dict[str, Any] = {"out": out, "split": split, "report_split": report_split, "overwrite": overwrite}
     with progress_bars() as advance:
-        schedule = training.Schedule().but(loss=loss, **chosen)
+        schedule = training.Schedule().with_changes(loss=loss, **chosen)
         result = training.train(**study, **vars(asker), **job, schedule=schedule, settings=settings, progress=advance)
     if as_json:
         print_json({"folder": result.folder, **result.findings})

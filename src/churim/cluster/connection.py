@@ -3,8 +3,7 @@
 import os
 from typing import Any
 
-from churim.core.errors import Unavailable
-from churim.core.extras import needs_extra
+from churim.core.errors import Unavailable, needs_extra
 
 
 def connect(address: str) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 
 from churim.cluster.connection import connect, worker_options
 from churim.core.errors import ModelError
-from churim.runtime.embedder import Embedder, Vectors
+from churim.protocols import Embedder, Vectors
+from churim.runtime.embedder import LocalEmbedder
 
 _TEXTS_A_TASK = 32
 
@@ -20,7 +21,7 @@ class RayEmbedding:
         self._task = self._ray.remote(**worker_options(1))(_embed)
 
     def __call__(self, embedder: Embedder, texts: Sequence[str]) -> Iterator[Vectors]:
-        model = embedder.model.files.name, embedder.model.weights_hash
+        model = embedder.name, embedder.identity
         starts = range(0, len(texts), _TEXTS_A_TASK)
         for task in [self._task.remote(*model, texts[start : start + _TEXTS_A_TASK]) for start in starts]:
             try:
@@ -29,12 +30,12 @@ class RayEmbedding:
                 raise ModelError(f"Embedding on the cluster failed: {getattr(error, 'cause', error)}") from error
 
 
-def _embed(name: str, weights_hash: str, texts: Sequence[str]) -> Vectors:
-    if (embedder := _loaded(name)).model.weights_hash != weights_hash:
+def _embed(name: str, identity: str, texts: Sequence[str]) -> Vectors:
+    if (embedder := _loaded(name)).identity != identity:
         raise ModelError(f"A node holds other weights for {name}.")
     return embedder.passages(texts)
 
 
 @cache
-def _loaded(name: str) -> Embedder:
-    return Embedder(name)
+def _loaded(name: str) -> LocalEmbedder:
+    return LocalEmbedder(name)

@@ -6,38 +6,60 @@ from typing import Annotated
 
 from pydantic import Field
 
-from churim.core.checked import Checked
+from churim.core.validation import Group, ValidatedModel
 
 _DEFAULT_GAP = 0.15
 _ROUNDING = 1e-12  # 0.95 - 0.8 is a gap of 0.15, though not in binary
 
 
-class Cutoff(Checked):
-    """Each rule reads the whole scored list, and a hit must pass them all."""
+class Cutoff(ValidatedModel):
+    """Thresholds on a ranking. Each reads the whole scored list, and a hit must pass them all.
+
+    Args:
+        top_k: The most hits.
+        min_score: The least score.
+        min_normalized: The least score after scaling this query's lowest to 0 and highest to 1.
+            Equal scores all count as 1.
+        gap: Ends the list at the first drop in score of this size. `True` means 0.15.
+        min_logit: The least logit: the "nothing relevant" threshold that `churim tune` fits.
+    """
 
     top_k: int | None = Field(default=None, ge=0)
-    min_score: float | None = Field(default=None, ge=0, le=1)
-    min_normalized: float | None = Field(default=None, ge=0, le=1)
-    """The least score after scaling this query's lowest to 0 and highest to 1. Equal scores all count as 1."""
-    gap: bool | Annotated[float, Field(ge=0, le=1)] = False
-    """Ends the list at the first drop in score of this size; `True` means 0.15."""
+    min_score: Annotated[float | None, Group.RERANKING] = Field(
+        default=None, ge=0, le=1, description="Drop hits below this score."
+    )
+    min_normalized: Annotated[float | None, Group.RERANKING] = Field(
+        default=None, ge=0, le=1, description="Drop hits below this score, with this query's scores scaled to 0..1."
+    )
+    gap: Annotated[bool | Annotated[float, Field(ge=0, le=1)], Group.RERANKING] = Field(
+        default=False, description="End the list at the first large drop in score."
+    )
     min_logit: float | None = None
-    """The "nothing relevant" threshold that `churim tune` fits."""
 
     @property
     def needs_scores(self) -> bool:
+        """Whether any threshold is set, so that hits without a score cannot be judged."""
         return self.gap is not False or (self.min_score, self.min_normalized, self.min_logit) != (None, None, None)
 
     def limit(self, top_k: int | None) -> int | None:
-        return min((k for k in (top_k, self.top_k) if k is not None), default=None)
+        """Returns the lower of two limits on the number of hits, or `None` if there is neither.
+
+        Args:
+            top_k: The caller's limit, beside this cut-off's own.
+        """
+        return min((limit for limit in (top_k, self.top_k) if limit is not None), default=None)
 
     def reasons(self, scores: Sequence[float | None], logits: Sequence[float | None]) -> list[str | None]:
-        """For each hit of a sorted list, the threshold that removes it. Counting to `top_k` is the caller's job."""
-        scored = [score for score in scores if score is not None]
-        low, high = min(scored, default=0), max(scored, default=0)
-        size = _DEFAULT_GAP if self.gap is True else self.gap
-        drops = (upper for upper, lower in pairwise(scored) if upper > lower and upper - lower >= size - _ROUNDING)
-        edge = low if self.gap is False else next(drops, low)
+        """Names, for each hit, the threshold that removes it. Counting to `top_k` is the caller's job.
+
+        Args:
+            scores: The hits' scores, best first. `None` for a hit that was not scored.
+            logits: The same hits' logits.
+        """
+        known = [score for score in scores if score is not None]
+        lowest = min(known, default=0)
+        spread = max(known, default=0) - lowest
+        last_before_gap = self._last_before_gap(known)
 
         def reason(score: float | None, logit: float | None) -> str | None:
             if score is None or logit is None:
@@ -46,8 +68,19 @@ class Cutoff(Checked):
                 return "min_logit"
             if self.min_score is not None and score < self.min_score:
                 return "min_score"
-            if self.min_normalized and high > low and (score - low) / (high - low) < self.min_normalized - _ROUNDING:
+            if self.min_normalized and spread and (score - lowest) / spread < self.min_normalized - _ROUNDING:
                 return "min_normalized"
-            return "gap" if score < edge else None
+            if last_before_gap is not None and score < last_before_gap:
+                return "gap"
+            return None
 
         return [reason(score, logit) for score, logit in zip(scores, logits, strict=True)]
+
+    def _last_before_gap(self, scores: Sequence[float]) -> float | None:
+        if self.gap is False:
+            return None
+        size = _DEFAULT_GAP if self.gap is True else self.gap
+        for upper, lower in pairwise(scores):
+            if upper > lower and upper - lower >= size - _ROUNDING:
+                return upper
+        return None

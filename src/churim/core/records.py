@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 from churim.core.errors import InputError
 from churim.core.unicode import repair
 
 Span = tuple[int, int]
 Terms = tuple[tuple[str, float], ...]  # what a sparse model matched, each with its share of the logit
-Item = TypeVar("Item")
-Other = TypeVar("Other")
+ScoreKind = Literal["bm25", "cosine", "order"]  # what a retriever's scores are
+
 MAX_QUERY_CHARACTERS = 20_000
 UNREAD_PAGES = "#pages"  # follows a file's id, to name those of its pages that need OCR
 
 
 class Public(Enum):
-    """Its own type, so that no group name can be mistaken for it."""
+    """The type of `PUBLIC`. It is no string, so that no group's name can be mistaken for it."""
 
     PUBLIC = "public"
 
@@ -28,7 +28,19 @@ PUBLIC = Public.PUBLIC
 
 @dataclass(frozen=True)
 class Document:
-    """`allow` lists groups: `[]` is nobody, `PUBLIC` everybody, and `None` keeps the stored value, else public."""
+    """A text with what is known about it.
+
+    Attributes:
+        id: Its name in the index. Adding the same id again replaces it.
+        text: The text. Form feeds mark pages.
+        title: Is searched and read with every passage of the text.
+        metadata: JSON-like values, which come back with each hit and can be filtered with `where`.
+        allow: The groups that may see it. `[]` is nobody and `PUBLIC` everybody. With `None` it takes the index's
+            rule for its id, else the groups of its stored copy, and is otherwise public.
+        valid_from: The first day on which it is found.
+        valid_until: The last such day.
+        series: Documents that share it are versions, of which only the latest one that has begun is found.
+    """
 
     id: str
     text: str
@@ -41,7 +53,8 @@ class Document:
 
     def __post_init__(self) -> None:
         for name, kind in (("id", str), ("text", str), ("title", str), ("metadata", Mapping), ("series", str | None)):
-            if not isinstance(value := getattr(self, name), kind):
+            value = getattr(self, name)
+            if not isinstance(value, kind):
                 raise InputError(f"Document {self.id!r}: {name} cannot be of type {type(value).__name__}.")
         if not self.id:
             raise InputError("A document needs an id.")
@@ -55,55 +68,70 @@ class Document:
 
 @dataclass(frozen=True)
 class Passage(Document):
-    """A part of the document `id`, with that document's access fields. `score` is its retriever's, if it has one."""
+    """A part of the document `id`, with that document's title, metadata and access fields.
+
+    Attributes:
+        number: Its position among the document's passages, from 0.
+        start: Where its text begins in the document's, in characters.
+        page: Its page, from 1, if the document has pages.
+        score: Its retriever's score, if that gives any.
+        advice: The logits that the first stage takes off it, for a scorer that itself picks the best few.
+    """
 
     number: int = 0
     start: int = 0
     page: int | None = None
     score: float | None = None
-    advice: float = 0.0  # the logits that the first stage takes off, for a scorer that itself picks the best few
+    advice: float = 0.0
 
     @property
     def key(self) -> tuple[str, int]:
+        """The document's id and the passage's number, which together name it in an index."""
         return self.id, self.number
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """What a scorer made of one candidate."""
+    """What a scorer made of one candidate.
+
+    Attributes:
+        logit: Higher is more relevant.
+        spans: The character ranges of the text that earned the logit.
+        read: The share of the text that the scorer saw.
+        tokens: How many tokens it read to get there.
+        terms: For a sparse model, the terms that matched.
+        half: For an output from 0 upwards, which a sigmoid would saturate: the output whose score is 0.5.
+        passed_over: Whether a chain's last scorer never saw it. `logit` is then only an order among such candidates.
+    """
 
     logit: float
     spans: tuple[Span, ...] = ()
     read: float = 1.0
     tokens: int = 0
     terms: Terms = ()
-    half: float | None = None  # for an output from 0 upwards, which a sigmoid would saturate: where its score is 0.5
-    passed_over: bool = False  # by a chain's last scorer, so that `logit` is only an order among the others like it
-
-
-class Noted(list[Item]):
-    """A result, with what it cost and what the user should know of it."""
-
-    def __init__(
-        self, items: Iterable[Item] = (), notes: Iterable[str] = (), calls: int = 0, passing: bool = False
-    ) -> None:
-        super().__init__(items)
-        self.notes, self.calls, self.tokens = list(notes), calls, 0
-        self.passing = passing  # it is a fallback, and not to be remembered
-
-    @staticmethod
-    def of(items: Iterable[Other]) -> "Noted[Other]":
-        return items if isinstance(items, Noted) else Noted(items)
-
-    def holding(self, items: Iterable[Other]) -> "Noted[Other]":
-        other = Noted(items)
-        vars(other).update(vars(self))
-        return other
+    half: float | None = None
+    passed_over: bool = False
 
 
 @dataclass(frozen=True)
 class Hit:
-    """`score` and `logit` are `None` when no model scored the text; `probability` is `None` until calibrated."""
+    """One result of a search or of reranking.
+
+    Attributes:
+        id: The document's id.
+        text: The passage, or the text that was given to `rerank`.
+        title: The document's title.
+        metadata: The document's metadata.
+        score: From 0 to 1, and never rising down the list. `None` if no model scored the text.
+        logit: The model's own output. `None` if no model scored the text.
+        spans: The character ranges of `text` that earned the score.
+        read: The share of `text` that the model saw.
+        probability: How likely a top hit with this logit is to be right. `None` until `tune` has calibrated it.
+        index: From `rerank`, the position in the input.
+        page: From `search`, the passage's page.
+        start: From `search`, where the passage begins in its document.
+        terms: From a sparse model, the terms that matched.
+    """
 
     id: str
     text: str
@@ -121,11 +149,17 @@ class Hit:
 
 
 def group_names(groups: Iterable[str], what: str) -> tuple[str, ...]:
-    # A bare string would be taken apart into letters.
-    names = None if isinstance(groups, str | Mapping) or not isinstance(groups, Iterable) else tuple(groups)
-    if names is None or not all(isinstance(name, str) and name.strip() for name in names):
-        raise InputError(f"{what} must be a list of group names, such as ['hr'], not {groups!r}.")
-    return names
+    """Checks a list of groups, and refuses a bare string, which would be taken apart into letters.
+
+    Args:
+        groups: What the user gave.
+        what: The argument's name, for the message.
+    """
+    if isinstance(groups, Iterable) and not isinstance(groups, str | Mapping):
+        names = tuple(groups)
+        if all(isinstance(name, str) and name.strip() for name in names):
+            return names
+    raise InputError(f"{what} must be a list of group names, such as ['hr'], not {groups!r}.")
 
 
 def titled(title: str, text: str) -> str:
@@ -134,6 +168,11 @@ def titled(title: str, text: str) -> str:
 
 
 def checked_query(query: str) -> str:
+    """Returns the query as text that any encoder accepts, or raises `InputError`.
+
+    Args:
+        query: What the user gave.
+    """
     if not isinstance(query, str):
         raise InputError(f"The query must be a string, not {type(query).__name__}.")
     if len(query) > MAX_QUERY_CHARACTERS:
@@ -142,5 +181,11 @@ def checked_query(query: str) -> str:
 
 
 def check_day(day: object, what: str) -> None:
+    """Raises `InputError` for anything but a date without a time, or `None`.
+
+    Args:
+        day: What the user gave.
+        what: The argument's name, for the message.
+    """
     if day is not None and (not isinstance(day, date) or isinstance(day, datetime)):
         raise InputError(f"{what} must be a datetime.date, not {day!r}.")

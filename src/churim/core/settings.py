@@ -5,16 +5,19 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from churim.core.checked import Checked
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
+from churim.core.validation import Group, ValidatedModel
 
 DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_POOL = 30
+DEFAULT_TOP_K = 5
+_FORMAT = 1
 
 Effort = Literal["auto", "full"]
 Precision = Literal["int8", "float32"]
@@ -24,82 +27,181 @@ Device = Literal["auto", "cpu", "cuda"]
 LlmMethod = Literal["listwise", "pairwise"]
 Profile = Literal["realtime", "interactive", "batch"]
 
-# The usual pool, the pool's range and the time budget in milliseconds.
-PROFILES: dict[Profile, tuple[int, range, float | None]] = {
-    "realtime": (30, range(20, 51), 1000),
-    "interactive": (100, range(50, 201), 3000),
-    "batch": (300, range(200, 1001), None),
+
+class _Preset(NamedTuple):
+    pool: int
+    allowed_pools: range
+    budget_ms: float | None
+
+
+_PROFILES: dict[Profile, _Preset] = {
+    "realtime": _Preset(30, range(20, 51), 1000),
+    "interactive": _Preset(100, range(50, 201), 3000),
+    "batch": _Preset(300, range(200, 1001), None),
 }
-_FORMAT = 1
 
 
 def sigmoid(logit: float) -> float:
+    """Maps a logit to 0..1 without overflow.
+
+    Args:
+        logit: Any finite number.
+    """
     return 1 / (1 + math.exp(-logit)) if logit >= 0 else math.exp(logit) / (1 + math.exp(logit))
 
 
 def without_secrets(url: str) -> str:
+    """Removes the password and the query string, so that a URL can be shown.
+
+    Args:
+        url: A URL. Any other text is returned as it is.
+    """
     return re.sub(r"(?<=://)[^/]*@|\?[^#+]*", "", url) if "://" in url else url
 
 
-class Calibration(Checked):
-    """From logit to probability, for the one scorer whose `identity` is `scorer`."""
+class Calibration(ValidatedModel):
+    """Turns one scorer's logits into probabilities (Platt scaling).
+
+    Args:
+        scorer: The `identity` of the scorer that it was fitted for.
+        slope: Multiplies the logit.
+        intercept: Is then added.
+    """
 
     scorer: str
     slope: float
     intercept: float
 
     def probability(self, logit: float) -> float:
+        """Returns how likely a top hit is to be right.
+
+        Args:
+            logit: The hit's logit.
+        """
         return sigmoid(self.slope * logit + self.intercept)
 
 
-class Settings(Checked):
-    model: str = DEFAULT_RERANKER
-    precision: Precision = "int8"
-    effort: Effort = "auto"
-    rerank: bool = True
-    retrieval: Retrieval = "hybrid"
-    merge: Merge = "weighted"
-    pool: int = Field(default=30, ge=1, le=10_000)
-    prior_weight: float = Field(default=1.0, ge=0)
-    top_k: int = Field(default=5, ge=0, le=10_000)
-    cutoff: Cutoff = Cutoff()
-    budget_ms: float | None = Field(default=None, ge=0)
-    calibration: Calibration | None = None
-    device: Device = "auto"
-    trust_remote_code: bool = False
-    chain_top: int = Field(default=10, ge=1)
-    llm: LlmMethod | None = None
-    llm_url: str | None = Field(default=None, pattern="^https?://")
-    llm_model: str | None = None
-    llm_max_tokens: int = Field(default=1024, ge=1)
-    context_tokens: int = Field(default=2000, ge=50)
-    timeout: float = Field(default=60, gt=0)
-    """Seconds for one call to an LLM or a remote reranker."""
+class Settings(ValidatedModel):
+    """The settings of reranking, searching and answering.
 
-    def unfitted(self, **changes: Any) -> Self:
-        """Without the calibration and cut-offs, which belong to one scorer. A change may be `None`."""
+    Each field's description is its help, in `help(Pipeline)` and on the command line. A field that is marked with a
+    `Group` is an option of every command that offers that group.
+    """
+
+    model: Annotated[str | None, Group.MODEL] = Field(
+        default=None,
+        description="A hub id, a folder, splade:NAME or a URL; CHEAP+COSTLY chains two. Default: mMiniLM.",
+    )
+    precision: Annotated[Precision, Group.MODEL] = Field(
+        default="int8", description="How weights are stored. On a GPU, int8 means half precision."
+    )
+    device: Annotated[Device, Group.MODEL] = Field(
+        default="auto", description="Where the model runs. auto takes a GPU if there is one, with the torch extra."
+    )
+    trust_remote_code: Annotated[bool, Group.MODEL] = Field(
+        default=False, description="Run the code that a model brings."
+    )
+
+    llm: Annotated[LlmMethod | None, Group.LLM] = Field(
+        default=None, description="Rerank with the LLM: alone, or after the model if one is named."
+    )
+    llm_url: Annotated[str | None, Group.LLM] = Field(
+        default=None, pattern="^https?://", description="An OpenAI-compatible base URL. Key: $CHURIM_LLM_API_KEY."
+    )
+    llm_model: Annotated[str | None, Group.LLM] = Field(default=None, description="The LLM's name at that URL.")
+    llm_max_tokens: Annotated[int, Group.LLM] = Field(default=1024, ge=1, description="The LLM's longest reply.")
+    chain_top: Annotated[int, Group.LLM] = Field(
+        default=10, ge=1, description="How many candidates the costly end of a chain gets."
+    )
+    timeout: Annotated[float, Group.LLM] = Field(
+        default=60, gt=0, description="Seconds for one call to an LLM or a remote reranker."
+    )
+
+    effort: Annotated[Effort, Group.RERANKING] = Field(
+        default="auto", description="auto reads the parts of a long text that matter; full reads everything."
+    )
+    budget_ms: Annotated[float | None, Group.RERANKING] = Field(
+        default=None, ge=0, description="Return within this time. Candidates that were not reached stay unread."
+    )
+    top_k: Annotated[int | None, Group.RERANKING] = Field(
+        default=None, ge=0, le=10_000, description=f"The most hits. Default: {DEFAULT_TOP_K} in search, all in rerank."
+    )
+    cutoff: Annotated[Cutoff, Group.RERANKING] = Field(default=Cutoff(), description="Thresholds that hits must pass.")
+    calibration: Annotated[Calibration | None, Group.RERANKING] = Field(
+        default=None, description="From `churim tune`. It gives each hit a probability."
+    )
+
+    retrieval: Annotated[Retrieval, Group.SEARCH] = Field(
+        default="hybrid", description="Which of the index's retrievers run."
+    )
+    merge: Annotated[Merge, Group.SEARCH] = Field(
+        default="weighted", description="How the retrievers' lists are merged."
+    )
+    pool: Annotated[int | None, Group.SEARCH] = Field(
+        default=None, ge=1, le=10_000, description=f"How many passages are reranked. Default: {DEFAULT_POOL}."
+    )
+    rerank: Annotated[bool, Group.SEARCH] = Field(
+        default=True, description="Whether to rerank, or to keep the first stage's order."
+    )
+    prior_weight: Annotated[float, Group.SEARCH] = Field(
+        default=1.0, ge=0, description="How much the first stage's scores count beside the reranker's."
+    )
+    context_tokens: Annotated[int, Group.SEARCH] = Field(
+        default=2000, ge=50, description="The most tokens that an answer is written from."
+    )
+
+    @property
+    def pool_size(self) -> int:
+        """How many passages a search reranks: `pool` or its default, and at least the `top_k` that was asked for."""
+        return max(self.pool or DEFAULT_POOL, self.top_k or 0)
+
+    @property
+    def context_size(self) -> int:
+        """The most passages that a search delivers: `top_k` or its default."""
+        return DEFAULT_TOP_K if self.top_k is None else self.top_k
+
+    def with_changes(self, profile: Profile | None = None, **changes: Any) -> Self:
+        """Returns a validated copy.
+
+        Args:
+            profile: Sets the pool and the time budget together.
+            changes: New values by field, which win over the profile's. `None` leaves a field as it is.
+        """
+        if profile is None:
+            return super().with_changes(**changes)
+        if profile not in _PROFILES:
+            raise InputError(f"profile: choose from {', '.join(_PROFILES)}, not {profile!r}.")
+        preset = _PROFILES[profile]
+        changed = self.model_copy(update={"pool": preset.pool, "budget_ms": preset.budget_ms}).with_changes(**changes)
+        if changed.pool not in preset.allowed_pools:
+            fewest, most = preset.allowed_pools[0], preset.allowed_pools[-1]
+            raise InputError(f"pool: the {profile} profile takes {fewest} to {most} candidates.")
+        return changed
+
+    def without_fitted(self, **changes: Any) -> Self:
+        """Returns a copy without the calibration and the cut-offs, which hold for one scorer only.
+
+        Args:
+            changes: Further values by field. Here `None` is a value.
+        """
         return self.model_copy(update={"calibration": None, "cutoff": Cutoff(), **changes})
 
     def shown(self) -> dict[str, Any]:
-        """For reports, which are passed around."""
-        plain = self.model_dump(mode="json")
-        return {name: without_secrets(own) if isinstance(own, str) else own for name, own in plain.items()}
-
-    def but(self, profile: Profile | None = None, **changes: Any) -> Self:
-        if profile is None:
-            return super().but(**changes)
-        if profile not in PROFILES:
-            raise InputError(f"profile: choose from {', '.join(PROFILES)}, not {profile!r}.")
-        pool, allowed, budget_ms = PROFILES[profile]
-        changed = super().but(pool=pool).model_copy(update={"budget_ms": budget_ms}).but(**changes)
-        if changed.pool not in allowed:
-            raise InputError(f"pool: the {profile} profile takes {allowed[0]} to {allowed[-1]} candidates.")
-        return changed
+        """Returns the values that a search uses, without any secret in a URL, for reports and pages."""
+        values = self.model_dump(mode="json") | {"pool": self.pool_size, "top_k": self.context_size}
+        if not self.model and not self.llm:
+            values["model"] = DEFAULT_RERANKER
+        return {name: without_secrets(value) if isinstance(value, str) else value for name, value in values.items()}
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> Self:
-        """From `path`, else from the file that `CHURIM_SETTINGS` names, else the defaults."""
-        if not (path := path or os.environ.get("CHURIM_SETTINGS")):
+        """Reads saved settings.
+
+        Args:
+            path: The file. Default: the one that `CHURIM_SETTINGS` names, and without that the default settings.
+        """
+        path = path or os.environ.get("CHURIM_SETTINGS")
+        if not path:
             return cls()
         try:
             fields = json.loads(Path(path).read_bytes())
@@ -110,6 +212,10 @@ class Settings(Checked):
             raise InputError(f"Cannot read the settings in {path}: {error}") from error
 
     def save(self, path: str | Path) -> None:
-        # Naming the model would chain it before an LLM that ran alone.
-        fields = self.model_dump(mode="json", exclude={"model"} - self.model_fields_set if self.llm else None)
-        Path(path).write_text(json.dumps({"format": _FORMAT, **fields}, indent=2) + "\n")
+        """Writes the settings as JSON, from which `load` gives equal ones.
+
+        Args:
+            path: The file.
+        """
+        fields = {"format": _FORMAT, **self.model_dump(mode="json")}
+        Path(path).write_text(json.dumps(fields, indent=2) + "\n")

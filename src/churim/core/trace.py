@@ -5,18 +5,18 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from churim.core.errors import InputError
-from churim.core.records import Hit, Item, Noted, Passage, Span, Terms
+from churim.core.records import Hit, Passage, ScoreKind, Span, Terms
 from churim.core.unicode import canonical, repair
 
-_FORMAT = 2  # format 1 lacks `terms`, `cited` and `calls`
+_FORMAT = 3  # older formats only lack fields that have defaults
 _PLACE = ("id", "number", "start", "page", "title", "series")
 
 
@@ -79,6 +79,7 @@ class Trace:
     candidates: list[Candidate] = field(default_factory=list)
     stages: dict[str, Stage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    score_kinds: dict[str, ScoreKind] = field(default_factory=dict)
 
     @property
     def ms(self) -> float:
@@ -103,12 +104,14 @@ class Trace:
         yield stage
         stage.ms += (time.perf_counter() - started) * 1000
 
-    def account(self, stage: Stage, result: Iterable[Item]) -> list[Item]:
-        """Takes over the notes and the count of calls, if the result has any."""
-        noted = Noted.of(result)
-        self.notes += noted.notes
-        stage.calls += noted.calls
-        return noted
+    def copy(self) -> Self:
+        """Returns a copy that later stages can fill in without changing this one."""
+        return replace(
+            self,
+            candidates=[replace(candidate) for candidate in self.candidates],
+            stages={name: replace(stage) for name, stage in self.stages.items()},
+            notes=list(self.notes),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         candidates = [candidate.to_dict() for candidate in self.candidates]

@@ -6,8 +6,8 @@ from typing import Any
 
 from churim.core.errors import InputError
 from churim.core.records import Document
-from churim.documents.cells import parse_allow, parse_day
 from churim.documents.tables import Names, plain_name, rename
+from churim.text.cells import parse_allow, parse_day
 
 FIELDS: Names = {
     "id": ("docid", "documentid", "문서id", "문서번호", "아이디"),

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from churim.core.errors import InputError, blaming
+from churim.core.errors import InputError, error_location
 from churim.core.records import PUBLIC, Document, Public
 from churim.core.unicode import canonical
 from churim.documents.datasets import TABLE_FIELDS
@@ -57,7 +57,7 @@ class Rule:
 def read_rules(path: str | Path, root: Path | None = None) -> list[Rule]:
     """A table of path, groups, dates and series. A path may also be absolute, under `root`."""
     rules: dict[str, Rule] = {}
-    with blaming(path):
+    with error_location(path):
         rows = read_rows(Path(path), _COLUMNS, ["path"])
         if not any(field in row for _, row in rows for field in ACCESS):
             raise InputError("it has no row with groups, valid_from, valid_until or series")

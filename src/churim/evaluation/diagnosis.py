@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from churim.core.eligibility import Eligibility
+from churim.access.eligibility import Eligibility
 from churim.core.records import UNREAD_PAGES, Passage
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical

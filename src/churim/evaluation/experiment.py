@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from churim.access.eligibility import Eligibility
 from churim.answer.answering import Answer
-from churim.core.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.protocols import Retriever, Scorer
 from churim.core.records import Passage
 from churim.core.settings import Settings
 from churim.core.trace import Candidate, Trace
@@ -19,13 +19,14 @@ from churim.core.unicode import canonical
 from churim.evaluation.diagnosis import Diagnosis, diagnose
 from churim.evaluation.labels import Label, Question
 from churim.evaluation.leakage import leakage_notes
-from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import collapse, grades, measure
 from churim.evaluation.results import Evaluation, Explanation, Outcome
 from churim.evaluation.slices import slices_of
 from churim.evaluation.study import Study, look_up
 from churim.llm import Chat
 from churim.pipeline import Pipeline
+from churim.protocols import Retriever, Scorer
 from churim.rerank.reranker import Reranker
 
 if TYPE_CHECKING:
@@ -52,14 +53,14 @@ def evaluate(
     chat = Chat(study.settings) if answers else None
     questions, settings = study.questions(split, limit), study.settings
     base = study.scorer()
-    plain = settings.unfitted(llm=None)
+    plain = settings.without_fitted(llm=None)
     others = [Reranker(own, settings=plain) for own in ([compare] if isinstance(compare, str) else compare)]
     if inject_positives and (base is None or study.stored is None):
         raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")
     notes = list(study.notes)
 
     def run(scorer: Scorer | None, settings: Settings, chat: Chat | None = None) -> list[Outcome]:
-        remembering = RememberingScorer(scorer, settings.budget_ms, fresh) if scorer else None
+        remembering = CachedScorer(scorer, settings.budget_ms, fresh) if scorer else None
         task = f"Evaluating {scorer.name}" if scorer and others else "Evaluating"
         outcomes = run_questions(study, questions, remembering, settings, task, inject_positives, chat)
         notes.extend(_trace_notes(outcomes) + (leakage_notes(scorer.name, questions) if scorer else []))
@@ -86,7 +87,7 @@ def evaluate(
 def run_questions(
     study: Study,
     questions: Sequence[Question],
-    scorer: RememberingScorer | None,
+    scorer: CachedScorer | None,
     settings: Settings,
     task: str = "Evaluating",
     inject_positives: bool = False,
@@ -95,14 +96,12 @@ def run_questions(
     outcomes = []
     for done, question in enumerate(questions, 1):
         pipeline, eligibility = study.pipeline(question, scorer), study.eligibility(question)
-        trace = pipeline.gather(question.text, eligibility, settings)
-        pipeline.pool(trace, settings)
+        inject = None
         if inject_positives:
-            _inject(trace, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
-        pipeline.rerank(trace, settings)
+            inject = partial(_inject, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
+        trace = pipeline.run(question.text, eligibility, settings, amend_pool=inject)
         if scorer and trace.pool:
             trace.stages["rerank"].ms += scorer.saved_ms
-        pipeline.deliver(trace, settings)
         if chat:
             cited = Answer(trace, chat, settings.context_tokens).citations
             question = replace(question, cited=tuple(canonical(own.id) for own in cited), correct=None)
@@ -179,13 +178,15 @@ def _judge(study: Study, question: Question, trace: Trace, eligibility: Eligibil
     for name in sorted({name for candidate in trace.candidates for name in candidate.ranks} - {"run", "injected"}):
         own = sorted((c for c in trace.candidates if name in c.ranks), key=lambda c: c.ranks[name])
         rankings[f"retriever:{name}"] = collapse(question, (candidate.passage for candidate in own))
-    metrics = {name: measure(question, ranking, (study.settings.top_k, 10)) for name, ranking in rankings.items()}
+    metrics = {
+        name: measure(question, ranking, (study.settings.context_size, 10)) for name, ranking in rankings.items()
+    }
     diagnosis = diagnose(question, trace, eligibility, study.stored, foreign)
     kept = replace(trace, candidates=trace.pool)  # the hundreds beyond the pool would be most of the memory
     return Outcome(question, kept, before, after, metrics, diagnosis, slices_of(question, study.answers(question)))
 
 
-def _inject(trace: Trace, question: Question, answers: Sequence[Passage]) -> None:
+def _inject(question: Question, answers: Sequence[Passage], trace: Trace) -> None:
     """Missing answers join the end of the pool, with the advice that its last member got."""
     pool = trace.pool
     present = {candidate.passage.id for candidate in pool if question.answered_by(candidate.passage)}

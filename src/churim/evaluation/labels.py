@@ -7,11 +7,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from churim.core.errors import InputError, blaming
+from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
-from churim.documents.cells import parse_day, parse_list
 from churim.documents.sheets import read_rows
+from churim.text.cells import parse_day, parse_list
 
 QUERY_IDS = ("queryid", "qid", "questionid")
 QUESTION_NAMES = ("query", "질문", "text", "questions", "질의")
@@ -114,7 +114,7 @@ def yes_or_no(value: object, what: str) -> bool | None:
 
 
 def _records(path: Path, columns: dict[str, Any], *required: str) -> list[tuple[int, dict[str, Any]]]:
-    with blaming(path):
+    with error_location(path):
         return read_rows(path, columns, required)
 
 
@@ -124,7 +124,7 @@ def _beir(folder: Path, split: str) -> list[Question]:
         raise InputError(f"{qrels} is missing. A BEIR folder holds corpus.jsonl, queries.jsonl and qrels/{split}.tsv.")
     labels: dict[str, list[Label]] = {}
     for line, row in _records(qrels, _QRELS_COLUMNS, *_QRELS_COLUMNS):
-        with blaming(qrels, line):
+        with error_location(qrels, line):
             label = Label(row["corpus_id"], whole_number(row["score"], "score") or 0)
         labels.setdefault(canonical(row["query_id"]), []).append(label)
     queries = _records(folder / "queries.jsonl", _QUESTION_COLUMNS, "id", "question")
@@ -141,7 +141,7 @@ def _table(path: Path) -> list[Question]:
     """Rows that repeat a question add labels to it."""
     questions: dict[object, Question] = {}
     for line, row in _records(path, _QUESTION_COLUMNS, "question", "answer_ids"):
-        with blaming(path, line):
+        with error_location(path, line):
             question = _question(row)
             key = question.id or (question.text, question.groups, question.as_of)
             if (earlier := questions.get(key)) is None:

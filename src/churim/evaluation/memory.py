@@ -5,16 +5,16 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from threading import Event
 
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
-from churim.core.protocols import Scorer
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document, Judgement
+from churim.protocols import Scorer, ScoreResult
 
 
-class RememberingScorer:
+class CachedScorer:
     """Stores hashes and numbers, never text. Each pair keeps its share of the time that scoring it took."""
 
     def __init__(self, scorer: Scorer, budget_ms: float | None = None, fresh: bool = False) -> None:
@@ -27,7 +27,7 @@ class RememberingScorer:
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
+    ) -> ScoreResult:
         texts = [(candidate.title, candidate.text) for candidate in candidates]
         company = None
         # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
@@ -38,16 +38,18 @@ class RememberingScorer:
             self._recall(unknown)
         new = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in self._known}
         self.saved_ms = sum(self._known[key][1] for key in set(keys) if key not in new)
-        judgements, known = Noted[Judgement | None](), dict[str, Judgement | None]()
+        judgements, known = ScoreResult([]), dict[str, Judgement | None]()
         if new:
             started = time.perf_counter()
-            judgements = Noted.of(self._scorer.score(query, list(new.values()), deadline, cancel))
-            sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements]
+            judgements = ScoreResult.of(self._scorer.score(query, list(new.values()), deadline, cancel))
+            sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements.judgements]
             rate = (time.perf_counter() - started) * 1000 / sum(sizes)
-            known = dict(zip(new, judgements, strict=True))
-            if not judgements.passing and not (judgements.calls and judgements.notes):  # repairs are reported each run
+            known = dict(zip(new, judgements.judgements, strict=True))
+            if not judgements.is_fallback and not (
+                judgements.calls and judgements.notes
+            ):  # repairs are reported each run
                 self._store({key: (j, size * rate) for (key, j), size in zip(known.items(), sizes, strict=True)})
-        return judgements.holding(known[key] if key in known else self._known[key][0] for key in keys)
+        return replace(judgements, judgements=[known[key] if key in known else self._known[key][0] for key in keys])
 
     def _recall(self, keys: list[str]) -> None:
         with self._database() as database:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from churim.core.errors import InputError, blaming
+from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.documents.decoding import read_text
@@ -34,7 +34,7 @@ _CANDIDATE_FIELDS = {
 
 def read_run(path: Path) -> Run:
     text = read_text(path)
-    with blaming(path):
+    with error_location(path):
         run = _json(text) if looks_like_json(text) else _trec(text)
         if not run:
             raise InputError("the run is empty")

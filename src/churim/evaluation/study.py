@@ -7,9 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from churim.core.eligibility import Eligibility
-from churim.core.errors import InputError, blaming
-from churim.core.protocols import Retriever, Scorer
+from churim.access.eligibility import Eligibility
+from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.settings import Settings
 from churim.core.unicode import canonical
@@ -19,6 +18,7 @@ from churim.evaluation.diagnosis import Stored
 from churim.evaluation.labels import Question, load_questions
 from churim.evaluation.runs import Run, read_run
 from churim.pipeline import Pipeline
+from churim.protocols import Retriever, Scorer
 from churim.rerank.reranker import Reranker
 
 if TYPE_CHECKING:
@@ -63,9 +63,11 @@ class Study:
         self._run = read_run(Path(run)) if isinstance(run, str | Path) else run
         self._asker = Eligibility.of(groups, as_of or (index.today() if index else date.today()), where)
         self.progress: Progress = progress or (lambda *_: None)
-        self.settings = (settings or Settings.load()).but(**changes)
-        if self._run and "pool" not in self.settings.model_fields_set:
-            self.settings = self.settings.but(pool=max(1, min(_MOST_FROM_A_RUN, max(map(len, self._run.values())))))
+        self.settings = (settings or Settings.load()).with_changes(**changes)
+        if self._run and self.settings.pool is None:
+            self.settings = self.settings.with_changes(
+                pool=max(1, min(_MOST_FROM_A_RUN, max(map(len, self._run.values()))))
+            )
         self._reranker = reranker if self.settings.rerank else None
         self.stored: Stored | None = None
         self.notes: list[str] = []
@@ -100,7 +102,7 @@ class Study:
             self._note("The run's texts are unknown, so nothing was reranked. Add text to the run, or give an index.")
             return None
         if isinstance(self._reranker, str):
-            return Reranker(settings=self.settings.but(**changes))
+            return Reranker(settings=self.settings.with_changes(**changes))
         return self._reranker
 
     @property
@@ -146,7 +148,7 @@ class Study:
 
     def _look_up(self, ids: set[str]) -> Stored | None:
         if self._corpus and not self.index and (self._run or self._retrievers):
-            with blaming(self._corpus):
+            with error_location(self._corpus):
                 documents = all_sound(read_file(self._corpus, self._corpus.name))
                 return {name: [(Passage(**vars(own)), None)] for own in documents if (name := canonical(own.id)) in ids}
         if self._corpus and not self.index:

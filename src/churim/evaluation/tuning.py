@@ -1,8 +1,7 @@
 """Sweeping the settings on some questions, and checking the choice on others."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -11,16 +10,16 @@ from typing import TYPE_CHECKING, Any, get_args
 from churim.core.cache import digest
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
-from churim.core.protocols import Scorer
 from churim.core.settings import Effort, Merge, Settings
 from churim.core.trace import Trace
 from churim.core.unicode import repair
 from churim.evaluation.calibration import TopHits, fit_calibration, reliability, threshold_for
 from churim.evaluation.experiment import final_order
 from churim.evaluation.labels import Question, has_split, squeezed
-from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, collapse, measure, paired_gain, percentiles
 from churim.evaluation.study import Study
+from churim.protocols import Scorer
 from churim.report.pages import tuning_page
 
 if TYPE_CHECKING:
@@ -51,34 +50,29 @@ class _Bench:
     """Retrieves for each question once, and replays the later stages under any settings."""
 
     def __init__(self, study: Study, largest_pool: int, efforts: Sequence[Effort], fresh: bool) -> None:
-        self.study, self._widest = study, study.settings.but(pool=largest_pool)
+        self.study, self._widest = study, study.settings.with_changes(pool=largest_pool)
         self.plain = {effort: scorer for effort in efforts if (scorer := study.scorer(effort=effort))}
-        self.remembering = {effort: RememberingScorer(scorer, fresh=fresh) for effort, scorer in self.plain.items()}
+        self.remembering = {effort: CachedScorer(scorer, fresh=fresh) for effort, scorer in self.plain.items()}
         self._gathered: dict[int, Trace] = {}
 
     def run(self, question: Question, settings: Settings, scorer: Scorer | None = None) -> Trace:
         pipeline = self.study.pipeline(question, scorer or self.remembering.get(settings.effort))
         if id(question) not in self._gathered:
-            self._gathered[id(question)] = pipeline.gather(
+            self._gathered[id(question)] = pipeline.retrieve(
                 question.text, self.study.eligibility(question), self._widest
             )
-        gathered = self._gathered[id(question)]
-        trace = replace(
-            gathered, candidates=[replace(c) for c in gathered.candidates], stages=deepcopy(gathered.stages)
-        )
-        pipeline.pool(trace, settings)
-        pipeline.rerank(trace, settings)
-        return trace
+        eligibility = self.study.eligibility(question)
+        return pipeline.run(question.text, eligibility, settings, retrieved=self._gathered[id(question)])
 
     def each(self, task: str, questions: Sequence[Question]) -> Iterator[Question]:
         for done, question in enumerate(questions, 1):
             yield question
             self.study.progress(task, done, len(questions))
 
-    def delivery(self, questions: Sequence[Question], traces: Sequence[Trace], settings: Settings) -> dict[str, float]:
+    def delivery(self, questions: Sequence[Question], settings: Settings) -> dict[str, float]:
         found, tokens = [], []
-        for question, trace in zip(questions, traces, strict=True):
-            self.study.pipeline(question, None).deliver(trace, settings)
+        for question in questions:
+            trace = self.run(question, settings)
             found.append(any(question.answered_by(candidate.passage) for candidate in trace.context))
             tokens.append(trace.stages["context"].tokens)
         return {"context_recall": fmean(found), "context_tokens": fmean(tokens)}
@@ -101,9 +95,9 @@ def tune(
         raise InputError("Tuning needs at least one pool size and one effort, and a precision between 0 and 1.")
     study = Study(dataset, index, **options)
     fitting, held_out = _two_sets(study, limit)
-    start = study.settings.unfitted(budget_ms=None)
+    start = study.settings.without_fitted(budget_ms=None)
     efforts = efforts if study.builds_its_scorer else [start.effort]
-    bench = _Bench(study, max(*pools, start.pool), efforts, fresh)
+    bench = _Bench(study, max(*pools, start.pool_size), efforts, fresh)
     sweep = _sweep(bench, fitting, start, pools)
     affordable = [(settings, point) for settings, point in sweep if not latency_ms or point["p95_ms"] <= latency_ms]
     if not affordable:
@@ -113,11 +107,11 @@ def tune(
     equals = [pair for pair in affordable if pair[1][HEADLINE] >= best - _AS_GOOD]
     settings, point = min(equals, key=lambda pair: (pair[1]["p95_ms"], -pair[1][HEADLINE]))
     fitted = [bench.run(question, settings) for question in fitting]
-    settings, contexts = _choose_context(bench, fitting, fitted, settings)
+    settings, contexts = _choose_context(bench, fitting, settings)
 
     checked = [bench.run(question, settings) for question in bench.each("Checking", held_out)]
     quality = list(map(_quality, held_out, checked))
-    unranked = [_quality(question, bench.run(question, start.but(rerank=False))) for question in held_out]
+    unranked = [_quality(question, bench.run(question, start.with_changes(rerank=False))) for question in held_out]
     calibration = None
     if settings.rerank and not (scorer := bench.plain[settings.effort]).order_only:
         tops = _top_hits(fitting, fitted), _top_hits(held_out, checked)
@@ -131,7 +125,7 @@ def tune(
         "contexts": contexts,
         "chosen": point,
         "settings": settings.shown(),
-        "held_out": {"queries": len(held_out), **check, **bench.delivery(held_out, checked, settings)},
+        "held_out": {"queries": len(held_out), **check, **bench.delivery(held_out, settings)},
         "calibration": calibration,
         "notes": [*study.notes, *[_FEW] * (len(fitting) < _ENOUGH_FITTED)],
     }
@@ -158,8 +152,8 @@ def _sweep(
     bench: _Bench, questions: list[Question], start: Settings, pools: Sequence[int]
 ) -> list[tuple[Settings, dict[str, Any]]]:
     merges = ["weighted"] if bench.study.has_run else get_args(Merge)
-    choices = [start.but(rerank=False, merge=merge) for merge in merges] + [
-        start.but(rerank=True, effort=effort, pool=pool, merge=merge, prior_weight=weight)
+    choices = [start.with_changes(rerank=False, merge=merge) for merge in merges] + [
+        start.with_changes(rerank=True, effort=effort, pool=pool, merge=merge, prior_weight=weight)
         for effort, pool, merge, weight in product(bench.plain, sorted(set(pools)), merges, _PRIOR_WEIGHTS)
     ]
     quality = [[_quality(q, bench.run(q, choice)) for choice in choices] for q in bench.each("Sweeping", questions)]
@@ -173,19 +167,21 @@ def _sweep(
     for choice, column in zip(choices, zip(*quality, strict=True), strict=True):
         p95 = percentiles([times[choice.rerank, choice.effort, choice.pool] for times in timed])["p95"]
         sweep.append(
-            (choice, {name: getattr(choice, name) for name in _SWEPT} | {HEADLINE: fmean(column), "p95_ms": p95})
+            (choice, {name: choice.shown()[name] for name in _SWEPT} | {HEADLINE: fmean(column), "p95_ms": p95})
         )
     return sweep
 
 
 def _choose_context(
-    bench: _Bench, questions: list[Question], traces: list[Trace], settings: Settings
+    bench: _Bench, questions: list[Question], settings: Settings
 ) -> tuple[Settings, list[dict[str, Any]]]:
     scored = settings.rerank and not bench.plain[settings.effort].order_only
     choices = [
-        settings.but(top_k=k, cutoff=cutoff) for k in _TOP_KS for cutoff in (_CUTOFFS if scored else _CUTOFFS[:1])
+        settings.with_changes(top_k=k, cutoff=cutoff)
+        for k in _TOP_KS
+        for cutoff in (_CUTOFFS if scored else _CUTOFFS[:1])
     ]
-    results = [bench.delivery(questions, traces, choice) for choice in choices]
+    results = [bench.delivery(questions, choice) for choice in choices]
     enough = max(result["context_recall"] for result in results) - _RECALL_TRADED
     pairs = list(zip(choices, results, strict=True))
     chosen, _ = min(
@@ -209,9 +205,9 @@ def _calibrate(
         "held_out_precision": fmean(answered) if answered else None,
         "held_out_answered": len(answered) / len(held_out),
     }
-    cutoff = settings.cutoff.but(min_logit=threshold if min_precision else None)
+    cutoff = settings.cutoff.with_changes(min_logit=threshold if min_precision else None)
     findings = reliability(calibration, fitted, held_out) | {"threshold": nothing_relevant}
-    return settings.but(calibration=calibration, cutoff=cutoff), findings
+    return settings.with_changes(calibration=calibration, cutoff=cutoff), findings
 
 
 def _quality(question: Question, trace: Trace) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from lancedb.expr import lit
 
-from churim.core.eligibility import Eligibility, facets
+from churim.access.eligibility import Eligibility, facets
 
 
 def eligible(eligibility: Eligibility, superseded_ids: Iterable[str], bars_any: Callable[[str], bool]) -> str:

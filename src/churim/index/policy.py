@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from churim.core.errors import blaming
+from churim.core.errors import error_location
 from churim.core.unicode import canonical
 from churim.documents.rules import Rule, lineage, nearest
 
@@ -58,7 +58,7 @@ def id_access(policies: Iterable[Policy], document_id: str) -> dict[str, Any]:
         if document_id.startswith(policy.prefix):
             listed, rules = policy._by_path
             paths = [path for path in lineage(document_id.removeprefix(policy.prefix)) if path or policy.prefix]
-            with blaming(f"Document {document_id!r}"):
+            with error_location(f"Document {document_id!r}"):
                 if access := nearest(own[path] for path in paths for own in (listed, rules) if path in own):
                     return access
     return {}

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
+from churim.access.eligibility import facets
 from churim.core.cache import digest
-from churim.core.eligibility import facets
 from churim.core.errors import InputError
 from churim.core.records import PUBLIC, Document, Public, titled
 from churim.core.unicode import canonical, repair

@@ -9,13 +9,13 @@ from typing import Any
 
 from lancedb.query import MatchQuery
 
-from churim.core.eligibility import Eligibility
+from churim.access.eligibility import Eligibility
 from churim.core.records import UNREAD_PAGES, Passage
 from churim.core.unicode import canonical
 from churim.index import filters
 from churim.index.policy import Policy
 from churim.index.schema import ACCESS_COLUMNS, PASSAGE_COLUMNS, POLICY, Layout, Row, to_passage
-from churim.runtime.embedder import Vectors
+from churim.protocols import Vectors
 
 _PARTITIONS_SEARCHED = 32
 _REFINE_FACTOR = 4  # the vector index is coarse, so this many times the limit are compared exactly

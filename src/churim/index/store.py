@@ -18,14 +18,14 @@ from churim.core.records import Document
 from churim.core.settings import DEFAULT_EMBEDDER
 from churim.core.unicode import canonical
 from churim.documents.rules import governed
-from churim.index import filters, upkeep
+from churim.index import filters, maintenance
 from churim.index.locks import Lease, local_turn
 from churim.index.policy import id_access
 from churim.index.rows import Entry
 from churim.index.schema import Layout
 from churim.index.snapshot import Snapshot
 from churim.index.writer import Embedding, Progress, Writer, embed_here
-from churim.runtime.embedder import Embedder
+from churim.runtime.embedder import LocalEmbedder
 from churim.text.terms import Analyzer
 
 _TABLE = "passages"
@@ -146,12 +146,12 @@ class Index:
         }
 
     @cached_property
-    def embedder(self) -> Embedder:
+    def embedder(self) -> LocalEmbedder:
         layout = self._snapshot.layout if self._snapshot else None
         name = self._wanted_embedder
         if name == "default":
             name = layout.embedder if layout else DEFAULT_EMBEDDER
-        embedder = Embedder(str(name))
+        embedder = LocalEmbedder(str(name))
         if layout and embedder.model.weights_hash != layout.embedder_identity:
             raise StoreError(
                 f"The index at {self.location} was embedded with other weights ({layout.embedder}) than {name} holds "
@@ -179,7 +179,7 @@ class Index:
             # Without the primary key, concurrent merges would duplicate new rows.
             self._database.create_table(_TABLE, schema=layout.schema()).set_unenforced_primary_key("key")
         if not self.existing().is_ready:
-            upkeep.create_term_index(self._table)
+            maintenance.create_term_index(self._table)
 
     def _agreed(self, layout: Layout) -> Layout:
         wanted = {"analyzer": self._wanted_analyzer, "timezone": self._wanted_timezone}

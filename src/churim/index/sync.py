@@ -16,7 +16,7 @@ from churim.documents.folder import SourceFile, ignoring, list_files
 from churim.documents.records import check_columns
 from churim.documents.rules import Rule, lineage, read_rules
 from churim.index import filters
-from churim.index.intake import Intake, Job
+from churim.index.ingestion import Intake, Job
 from churim.index.policy import Policy
 from churim.index.snapshot import Snapshot
 from churim.index.store import Index

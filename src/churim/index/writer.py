@@ -11,21 +11,24 @@ import pyarrow as pa
 from churim.core.errors import InputError, VersionTie
 from churim.core.records import Document
 from churim.core.unicode import canonical
-from churim.index import filters, upkeep
+from churim.index import filters, maintenance
 from churim.index.locks import Confirm
 from churim.index.policy import Policy
 from churim.index.rows import Entry, access_columns, embedded_text, policy_row, to_rows
 from churim.index.schema import ACCESS_COLUMNS, Row
 from churim.index.snapshot import Snapshot
-from churim.runtime.embedder import Embedder, Vectors
+from churim.protocols import Vectors
+from churim.runtime.embedder import LocalEmbedder
 
 _EMBED_BATCH = 64
 
 Progress = Callable[[int, int], None]  # done, and in all
-Embedding = Callable[[Embedder, Sequence[str]], Iterable[Vectors]]  # the texts' vectors, some at a time and in order
+Embedding = Callable[
+    [LocalEmbedder, Sequence[str]], Iterable[Vectors]
+]  # the texts' vectors, some at a time and in order
 
 
-def embed_here(embedder: Embedder, texts: Sequence[str]) -> Iterable[Vectors]:
+def embed_here(embedder: LocalEmbedder, texts: Sequence[str]) -> Iterable[Vectors]:
     return (embedder.passages(texts[start : start + _EMBED_BATCH]) for start in range(0, len(texts), _EMBED_BATCH))
 
 
@@ -34,7 +37,7 @@ class Writer:
     table: Any
     latest: Callable[[], Snapshot]
     turn: Callable[[], AbstractContextManager[Confirm]]
-    embedder: Callable[[], Embedder]
+    embedder: Callable[[], LocalEmbedder]
     embedding: Embedding
 
     def write(self, entries: Sequence[Entry], progress: Progress | None = None) -> None:
@@ -83,11 +86,11 @@ class Writer:
 
     def maintain(self, more_to_come: bool = False) -> None:
         with self.turn():
-            upkeep.maintain(self.table, more_to_come)
+            maintenance.maintain(self.table, more_to_come)
 
     def purge(self) -> None:
         with self.turn():
-            upkeep.purge(self.table)
+            maintenance.purge(self.table)
 
     def _merge(self) -> Any:
         return self.table.merge_insert("key").when_matched_update_all().when_not_matched_insert_all()

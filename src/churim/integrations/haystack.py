@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from churim.core.extras import needs_extra
+from churim.core.errors import needs_extra
 from churim.rerank.reranker import Reranker
 
 with needs_extra("haystack", "This adapter"):

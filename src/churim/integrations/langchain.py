@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from churim.core.extras import needs_extra
+from churim.core.errors import needs_extra
 from churim.pipeline import Pipeline
 from churim.rerank.reranker import Reranker
 

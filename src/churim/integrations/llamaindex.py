@@ -4,8 +4,7 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
-from churim.core.errors import InputError
-from churim.core.extras import needs_extra
+from churim.core.errors import InputError, needs_extra
 from churim.rerank.reranker import Reranker
 
 with needs_extra("llamaindex", "This adapter"):

@@ -6,8 +6,8 @@ from dataclasses import replace
 from threading import Event
 
 from churim.core.cache import digest
-from churim.core.protocols import Scorer
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document
+from churim.protocols import Scorer, ScoreResult
 from churim.rerank.ordering import ranked
 
 
@@ -23,15 +23,18 @@ class Chain:
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
-        early = Noted.of(self._first.score(query, candidates, deadline, cancel))
-        order = ranked(early, [getattr(own, "advice", 0.0) for own in candidates], self._first.order_only)
-        late = Noted.of(self._then.score(query, [candidates[place] for place in order[: self._top]], deadline, cancel))
-        judged = Noted(early, early.notes + late.notes, early.calls + late.calls, early.passing or late.passing)
+    ) -> ScoreResult:
+        early = ScoreResult.of(self._first.score(query, candidates, deadline, cancel))
+        order = ranked(early.judgements, [getattr(own, "advice", 0.0) for own in candidates], self._first.order_only)
+        late = ScoreResult.of(
+            self._then.score(query, [candidates[place] for place in order[: self._top]], deadline, cancel)
+        )
+        judged = list(early.judgements)
         for rank, place in enumerate(order):
-            before, after = early[place], late[rank] if rank < len(late) else None
+            before, after = judged[place], late.judgements[rank] if rank < len(late.judgements) else None
             if after:
                 judged[place] = replace(after, tokens=after.tokens + (before.tokens if before else 0))
             elif before and math.isfinite(before.logit):
                 judged[place] = replace(before, logit=-rank, passed_over=True)
-        return judged
+        notes = [*early.notes, *late.notes]
+        return ScoreResult(judged, notes, early.calls + late.calls, early.is_fallback or late.is_fallback)

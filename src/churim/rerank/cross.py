@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from churim.core.cache import digest
 from churim.core.errors import ChurimWarning
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document, Judgement
 from churim.core.settings import DEFAULT_RERANKER, Effort
+from churim.protocols import ScoreResult
 from churim.rerank.reading import READING_VERSION, Look, Query, Reading, View
 from churim.runtime.cross_encoder import CrossEncoder
 from churim.runtime.scheduler import Task, run_tasks
@@ -31,7 +32,7 @@ class CrossScorer:
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
+    ) -> ScoreResult:
         self._check_vocabulary([query], [candidate.text for candidate in candidates])
         prepared, readings = Query(self.model, query), dict[tuple[str, str], Reading]()
         for candidate in candidates:
@@ -42,7 +43,7 @@ class CrossScorer:
             _read_in_batches(self.model, prepared, readings.values(), deadline, cancel)
         judged = {key: reading.judgement() for key, reading in readings.items()}
         notes = [f"Only the first {len(prepared.ids)} tokens of the query were read."] * prepared.was_cut
-        return Noted([judged[candidate.title, candidate.text] for candidate in candidates], notes)
+        return ScoreResult([judged[candidate.title, candidate.text] for candidate in candidates], notes)
 
     def views(self, query: str, judged: Iterable[tuple[Document, Judgement]]) -> list[View]:
         prepared = Query(self.model, query)

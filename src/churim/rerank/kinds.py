@@ -4,15 +4,16 @@ from functools import reduce
 from pathlib import Path
 
 from churim.core.errors import InputError
-from churim.core.protocols import Scorer
 from churim.core.settings import DEFAULT_RERANKER, Settings
+from churim.protocols import Scorer
 from churim.rerank.chain import Chain
 
 
 def build_scorer(settings: Settings) -> Scorer:
-    names = [settings.model] if Path(settings.model).expanduser().is_dir() else settings.model.split("+")
+    model = settings.model or DEFAULT_RERANKER
+    names = [model] if Path(model).expanduser().is_dir() else model.split("+")
     if settings.llm:  # alone, or after a model that was asked for
-        names = [*names * ("model" in settings.model_fields_set), f"llm:{settings.llm}"]
+        names = [*(names if settings.model else []), f"llm:{settings.llm}"]
     scorers = [_one(name.strip(), settings) for name in names]
     return reduce(lambda first, then: Chain(first, then, settings.chain_top), scorers)
 
@@ -30,7 +31,9 @@ def _one(name: str, settings: Settings) -> Scorer:
 
         if rest not in ("listwise", "pairwise"):
             raise InputError(f"model: choose llm:listwise or llm:pairwise, not {name!r}.")
-        return Listwise(Chat(settings)) if rest == "listwise" else Pairwise(Chat(settings), max(settings.top_k, 1))
+        return (
+            Listwise(Chat(settings)) if rest == "listwise" else Pairwise(Chat(settings), max(settings.context_size, 1))
+        )
     return _local(
         rest if kind == "splade" else DEFAULT_RERANKER if name == "default" else name, settings, kind == "splade"
     )

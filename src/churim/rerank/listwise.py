@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from threading import Event
 
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document
 from churim.llm import Chat
+from churim.protocols import ScoreResult
 from churim.rerank.prompted import Prompted, Session
 
 _TASK = (
@@ -23,7 +24,7 @@ class Listwise(Prompted):
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
+    ) -> ScoreResult:
         session, order = Session(self.chat, query, candidates, deadline, cancel), list(range(len(candidates)))
         starts = [*range(len(order) - self._window, 0, -(self._window // 2)), 0] if len(order) > 1 else []
         for start in starts:

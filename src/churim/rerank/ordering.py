@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from churim.core.errors import InputError, ModelError
-from churim.core.protocols import Scorer
 from churim.core.records import Judgement
 from churim.core.settings import Calibration, Settings, sigmoid
 from churim.core.trace import Candidate
+from churim.protocols import Scorer
 
 
 def check_scorer(scorer: Scorer | None, settings: Settings) -> None:

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from threading import Event
 
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document
 from churim.llm import Chat
+from churim.protocols import ScoreResult
 from churim.rerank.prompted import Prompted, Session
 
 _TASK = 'Which of the two passages answers the question better? Reply with JSON alone: {"best": id}.'
@@ -23,7 +24,7 @@ class Pairwise(Prompted):
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
+    ) -> ScoreResult:
         session = Session(self.chat, query, candidates, deadline, cancel)
         votes: dict[tuple[int, int], int | None] = {}
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from churim.core.cache import digest
 from churim.core.errors import Unavailable
-from churim.core.records import Document, Judgement, Noted
+from churim.core.records import Document, Judgement
 from churim.core.unicode import canonical
 from churim.llm import Chat, as_data
+from churim.protocols import ScoreResult
 from churim.text.focus import excerpt
 
 _EXCERPT_TOKENS = 200
@@ -81,17 +82,18 @@ class Session:
         with self._lock:
             self._troubles[trouble] += count
 
-    def judgements(self, order: Sequence[int]) -> Noted[Judgement | None]:
-        judged = Noted[Judgement | None]([None] * len(order), calls=self._calls, passing=bool(self._failure))
+    def judgements(self, order: Sequence[int]) -> ScoreResult:
+        judged: list[Judgement | None] = [None] * len(order)
+        notes = []
         for rank, place in enumerate(order):
             spans, length = self._excerpts[place][1] if place in self._shown else (), len(self._candidates[place].text)
             read = sum(end - start for start, end in spans) / length if length else 1.0
             judged[place] = Judgement(-rank, spans, read, self._tokens * (rank == 0))
         if troubles := ", ".join(f"{trouble}: {count}" for trouble, count in self._troubles.items() if count):
-            judged.notes.append(f"The LLM's replies were repaired from the earlier order ({troubles}).")
+            notes.append(f"The LLM's replies were repaired from the earlier order ({troubles}).")
         if self._failure:
-            judged.notes.append(f"{self._failure}, so what it had not ranked keeps the earlier order.")
-        return judged
+            notes.append(f"{self._failure}, so what it had not ranked keeps the earlier order.")
+        return ScoreResult(judged, notes, self._calls, is_fallback=bool(self._failure))
 
 
 class Prompted:

@@ -10,8 +10,9 @@ from typing import Any
 from churim.core.cache import digest
 from churim.core.endpoint import Endpoint
 from churim.core.errors import ModelError, Unavailable
-from churim.core.records import Document, Judgement, Noted, titled
+from churim.core.records import Document, Judgement, titled
 from churim.core.unicode import repair
+from churim.protocols import ScoreResult
 
 _TEI_BATCH, _COHERE_BATCH = 32, 1000  # what those servers take by default
 _EDGE = 1e-12
@@ -32,7 +33,7 @@ class Remote:
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
-    ) -> Noted[Judgement | None]:
+    ) -> ScoreResult:
         texts = [repair(titled(candidate.title, candidate.text)) for candidate in candidates]
         size, scores, calls = _TEI_BATCH if self._tei else _COHERE_BATCH, list[float](), 0
         while len(scores) < len(texts) and not (cancel and cancel.is_set()):
@@ -46,7 +47,7 @@ class Remote:
         # Some servers of Cohere's dialect return logits, which the first value outside 0..1 gives away.
         self._gives_logits = self._gives_logits or not all(0 <= score <= 1 for score in scores)
         logits = scores if self._gives_logits else [math.log((own + _EDGE) / (1 - own + _EDGE)) for own in scores]
-        return Noted([*map(Judgement, logits), *[None] * (len(texts) - len(scores))], calls=calls)
+        return ScoreResult([*map(Judgement, logits), *[None] * (len(texts) - len(scores))], calls=calls)
 
     def _scores(self, query: str, texts: list[str], deadline: float | None) -> list[float]:
         body: dict[str, Any] = (

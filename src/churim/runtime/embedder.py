@@ -4,21 +4,25 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from churim.core.cache import digest
+from churim.protocols import Vectors
 from churim.runtime.executor import executor
 from churim.runtime.files import find_model
 from churim.runtime.model import Model
 from churim.runtime.recipe import embedding_recipe
 from churim.runtime.tokenizer import Ids
 
-Vectors = NDArray[np.float32]
 
-
-class Embedder:
+class LocalEmbedder:
     def __init__(self, name: str) -> None:
         files = find_model(name, "modules.json")
         self.model = Model(files, embedding_recipe(files), "int8")
+        self.name = files.name
+        self.dimensions = self.model.recipe.width
+        self.weights_hash = self.model.weights_hash
+        recipe = self.model.recipe
+        self.identity = digest(self.weights_hash, recipe.head, recipe.query_prompt, recipe.document_prompt)
 
     def query(self, text: str) -> Vectors:
         return self._pooled(self.model.recipe.query_prompt, text)

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from churim.core.cache import digest
-from churim.core.errors import ModelError
-from churim.core.extras import needs_extra
+from churim.core.errors import ModelError, needs_extra
 from churim.core.settings import Settings
 from churim.core.unicode import repair
 from churim.runtime.compiled import cached_build

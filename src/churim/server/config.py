@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
-from churim.core.protocols import Retriever
 from churim.core.settings import Settings
+from churim.protocols import Retriever
 from churim.server.keys import Key
 
 

@@ -59,9 +59,8 @@ async def retrieval(request: Request, services: Served, caller: Calling, body: R
     setting, asker = body.retrieval_setting, caller.asking(where=_where(body.metadata_condition))
 
     def work(pipeline: Pipeline, cancel: Event) -> Json:
-        cutoff = pipeline.settings.cutoff.but(min_score=setting.score_threshold or None)
-        pool = max(pipeline.settings.pool, setting.top_k)
-        hits = pipeline.search(body.query, setting.top_k, **asker, cutoff=cutoff, pool=pool, cancel=cancel).hits
+        cutoff = pipeline.settings.cutoff.with_changes(min_score=setting.score_threshold or None)
+        hits = pipeline.search(body.query, setting.top_k, **asker, cutoff=cutoff, cancel=cancel).hits
         records = [
             {"content": hit.text, "score": score, "title": hit.title or hit.id}
             | {"metadata": {**hit.metadata, "document_id": hit.id} | ({"page": hit.page} if hit.page else {})}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 
-from churim.core.errors import VersionTie, blaming
+from churim.core.errors import VersionTie, error_location
 from churim.documents.records import from_record
 from churim.server.errors import Refused
 from churim.server.services import Calling, Served
@@ -56,7 +56,7 @@ async def add(body: AddBody, request: Request, services: Served, index: Writable
     def work(_: object) -> Json:
         documents = []
         for place, own in enumerate(body.documents):
-            with blaming(f"documents.{place}"):
+            with error_location(f"documents.{place}"):
                 documents.append(from_record(own.model_dump(exclude_none=True), own.id))
         try:
             index.add(documents)

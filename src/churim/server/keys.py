@@ -10,16 +10,16 @@ from typing import Any
 import yaml
 from pydantic import Field
 
-from churim.core.checked import Checked
-from churim.core.eligibility import facets
-from churim.core.errors import InputError, blaming
+from churim.access.eligibility import facets
+from churim.core.errors import InputError, error_location
 from churim.core.records import group_names
-from churim.documents.cells import parse_list
+from churim.core.validation import ValidatedModel
 from churim.documents.decoding import read_yaml
 from churim.server.errors import Refused
+from churim.text.cells import parse_list
 
 
-class Caller(Checked):
+class Caller(ValidatedModel):
     """`where` joins every search. An `admin` writes, and a `gateway` may name its user's groups and the date."""
 
     groups: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ def read_keys(path: Path) -> tuple[Key, ...]:
     if not isinstance(listed, list) or not listed or not all(isinstance(own, dict) for own in listed):
         raise InputError(f"{path} must be a list of entries, such as `- {{key: SECRET, groups: [hr]}}`.")
     for number, fields in enumerate(listed, 1):
-        with blaming(f"{path}, entry {number}"):
+        with error_location(f"{path}, entry {number}"):
             key = Key(**fields | {"groups": group_names(parse_list(fields.get("groups")), "groups")})
             if key.admin and key.where:
                 raise InputError("an admin can replace any document, so a `where` could not confine it")

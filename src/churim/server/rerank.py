@@ -81,7 +81,7 @@ def _answer(reranker: Reranker, body: RerankBody, cancel: Event) -> Json:
     texts = [_text(document, place, body) for place, document in enumerate(documents)]
     limit = body.max_tokens_per_doc or _CHUNK_TOKENS * (body.max_chunks_per_doc or 0)
     passages = [Passage(str(place), opening(text, limit) if limit else text) for place, text in enumerate(texts)]
-    ranking = reranker.ranking(body.query, passages, cancel=cancel)
+    ranking, scored = reranker.ranking(body.query, passages, cancel=cancel)
     scores = rank_scores([own.logit if body.raw_scores else own.score for own in ranking])
     kept = [(int(own.passage.id), score) for own, score in zip(ranking, scores, strict=True)][
         : body.top_n or body.top_k or None
@@ -95,8 +95,8 @@ def _answer(reranker: Reranker, body: RerankBody, cancel: Event) -> Json:
     if body.return_documents:
         for own, (n, _) in zip(results, kept, strict=True):
             own["document"] = {"text": texts[n]} | (fields if isinstance(fields := documents[n], dict) else {})
-    usage = {"total_tokens": ranking.tokens, "prompt_tokens": ranking.tokens}
-    meta = {"api_version": {"version": "2"}, "billed_units": {"search_units": 1}, "warnings": ranking.notes}
+    usage = {"total_tokens": scored.tokens, "prompt_tokens": scored.tokens}
+    meta = {"api_version": {"version": "2"}, "billed_units": {"search_units": 1}, "warnings": scored.notes}
     head = {"id": uuid.uuid4().hex, "model": reranker.name, "object": "list"}
     return Json(head | {"results": results, "data": data, "usage": usage, "meta": meta})
 

@@ -38,7 +38,7 @@ class Services:
     async def searching(self, request: Request, pool: int | None, work: Callable[[Pipeline, Event], Result]) -> Result:
         if (pipeline := self.pipeline) is None:
             raise Refused(404, "This server has nothing to search. Start it with --index.")
-        tokens = (pool or pipeline.settings.pool) * MAX_TOKENS
+        tokens = (pool or pipeline.settings.pool_size) * MAX_TOKENS
         return await self.queue.run(request, tokens, lambda cancel: work(pipeline, cancel))
 
 
@@ -47,8 +47,9 @@ def _opened(config: ServerConfig) -> "Index":
 
     index = Index(str(config.index))
     # A missing index is a mistyped path, unless somebody could fill it.
-    snapshot = index.snapshot() if any(key.admin for key in config.keys) else index.existing()
-    if snapshot and snapshot.layout.embedder:
+    if any(key.admin for key in config.keys) and not index.snapshot():
+        index.add([])
+    if index.existing().layout.embedder:
         index.embedder  # noqa: B018
     return index
 

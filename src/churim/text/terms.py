@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import Stemmer
 
-from churim.core.extras import needs_extra
+from churim.core.errors import needs_extra
 from churim.core.unicode import repair
 
 Analyzer = Literal["bigram", "kiwi"]

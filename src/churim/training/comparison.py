@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from churim.core.protocols import Scorer
 from churim.evaluation.experiment import run_questions
 from churim.evaluation.labels import Question
-from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, Metrics, average, paired_gain
 from churim.evaluation.study import Study
+from churim.protocols import Scorer
 
 _FEW_QUESTIONS = 10
 _NO_LOSS = 0.002  # about one answer in two hundred, moved down one place
@@ -17,12 +17,12 @@ _NAMES = {"rerank": "on its own", "search": "in search"}
 
 def compare(study: Study, questions: Sequence[Question], base: Scorer, trained: Scorer) -> dict[str, Any]:
     """`rerank` is the model on its own, and `search` the same with the first stage's advice."""
-    uses = {"rerank": study.settings.but(prior_weight=0), "search": study.settings}
+    uses = {"rerank": study.settings.with_changes(prior_weight=0), "search": study.settings}
     if not study.settings.prior_weight:
         del uses["search"]
     metrics: dict[str, list[list[Metrics]]] = {use: [] for use in uses}
     for name, scorer in (("Evaluating the base model", base), ("Evaluating the trained model", trained)):
-        remembering = RememberingScorer(scorer)
+        remembering = CachedScorer(scorer)
         for use, settings in uses.items():
             outcomes = run_questions(study, questions, remembering, settings, name)
             metrics[use].append([outcome.metrics["after"] for outcome in outcomes])

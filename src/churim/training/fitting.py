@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from churim.core.checked import Checked
-from churim.core.errors import InputError, ModelError
-from churim.core.extras import needs_extra
+from churim.core.errors import InputError, ModelError, needs_extra
 from churim.core.settings import Device
+from churim.core.validation import ValidatedModel
 from churim.evaluation.calibration import fit_calibration
 from churim.runtime.executor import thread_count
 from churim.runtime.torch_encoder import quieten
@@ -28,7 +27,7 @@ _LEAST_SLOPE = 0.05  # below it the base model knows nothing, and has no scale t
 _ANSWER_LABEL = 30.0  # the listwise loss takes a softmax of the labels, and this leaves wrong candidates no share
 
 
-class Schedule(Checked):
+class Schedule(ValidatedModel):
     loss: Loss = "bce"
     negatives: int = Field(default=3, ge=1, le=50)
     epochs: int | None = Field(default=None, ge=1, le=100)
@@ -40,7 +39,7 @@ class Schedule(Checked):
 
     def settled(self, examples: Sequence[Example]) -> Self:
         tokens = sum(estimate_tokens(own.question + text) for own in examples for text in own.texts)
-        return self.but(epochs=self.epochs or min(max(_TOKENS_A_RUN // tokens, 1), _MOST_EPOCHS))
+        return self.with_changes(epochs=self.epochs or min(max(_TOKENS_A_RUN // tokens, 1), _MOST_EPOCHS))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def train(
 def _run(material: Material, schedule: Schedule, work: Path) -> tuple[Path, dict[str, Any]]:
     study = material.study
     # A calibration, threshold or budget belongs to the base model, and would tilt the comparison.
-    study.settings = study.settings.unfitted(budget_ms=None)
+    study.settings = study.settings.without_fitted(budget_ms=None)
     base = Reranker(settings=study.settings)
     if not isinstance(base.scorer, CrossScorer):
         raise InputError(f"Training needs a local cross-encoder as its base, and {base.name} is not one.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from churim.core.cache import digest
-from churim.core.errors import InputError, blaming
+from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.documents.sheets import read_rows
@@ -74,13 +74,13 @@ def gather_material(
 def _labelled_pairs(path: Path) -> tuple[list[Question], Run]:
     """Rows of question, document text and 0/1 label, as questions and the run that holds their documents."""
     labels: dict[str, dict[str, bool]] = {}
-    with blaming(path):
+    with error_location(path):
         try:
             records = read_rows(path, _PAIR_COLUMNS, _PAIR_COLUMNS)
         except InputError as error:
             raise InputError(f"{error}. Questions with answer ids need their documents: --index or --folder") from error
     for line, row in records:
-        with blaming(path, line):
+        with error_location(path, line):
             question, document = (canonical(str(row[name] or "")).strip() for name in ("question", "document"))
             relevant = yes_or_no(row["label"], "label")
             if not question or not document or relevant is None:

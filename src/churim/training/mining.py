@@ -10,7 +10,7 @@ from churim.context.selection import near_duplicates
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Question, squeezed
-from churim.evaluation.memory import RememberingScorer
+from churim.evaluation.memory import CachedScorer
 from churim.evaluation.study import Study
 from churim.rerank.cross import CrossScorer
 from churim.rerank.reading import View
@@ -29,7 +29,7 @@ class Example(NamedTuple):
 
 
 def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negatives: int, seed: int) -> list[Example]:
-    alike, examples, chance, scorer = defaultdict(list), [], random.Random(seed), RememberingScorer(base)
+    alike, examples, chance, scorer = defaultdict(list), [], random.Random(seed), CachedScorer(base)
     for question in questions:
         alike[squeezed(question.text)].append(question)
     for done, question in enumerate(questions, 1):
@@ -37,7 +37,7 @@ def mine(study: Study, questions: Sequence[Question], base: CrossScorer, negativ
         rejected = chance.sample(rejected, min(len(rejected), max(negatives, _MOST_REJECTED)))
         guessed = _spread(others, negatives - len(rejected), chance)
         read = [*(passage for own in answers for passage in own), *rejected, *guessed]
-        judged = {id(p): own for p, own in zip(read, scorer.score(question.text, read), strict=True) if own}
+        judged = {id(p): own for p, own in zip(read, scorer.score(question.text, read).judgements, strict=True) if own}
         logit = {key: own.logit for key, own in judged.items()}
         right = [max(own, key=lambda passage: logit[id(passage)]) for own in answers]
         best = max((logit[id(passage)] for passage in right), default=0)
@@ -76,8 +76,7 @@ def _candidates(
     `twins` share the question's text, so what answers one of them is no negative for another.
     """
     pipeline = study.pipeline(question, None)
-    trace = pipeline.gather(question.text, study.eligibility(question), study.settings)
-    pipeline.pool(trace, study.settings)
+    trace = pipeline.run(question.text, study.eligibility(question), study.settings)
     found = [candidate.passage for candidate in trace.candidates if candidate.passage.text]
     answers: dict[str, list[Passage]] = defaultdict(list)
     for passage in [*filter(question.answered_by, found), *study.answers(question)]:
@@ -87,7 +86,7 @@ def _candidates(
     known = [passage for twin in twins for passage in study.answers(twin)]
     barred = {label.id for label in question.labels if label.grade <= 0}
     rejected = [passage for passage in found if canonical(passage.id) in barred]
-    pool = found[: study.settings.pool] if answers else []
+    pool = found[: study.settings.pool_size] if answers else []
     others = [passage for passage in pool if canonical(passage.id) not in barred and not _repeats(passage, known)]
     return list(answers.values()), rejected, others
 

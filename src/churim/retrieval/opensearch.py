@@ -9,16 +9,17 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from churim.core.checked import Checked
-from churim.core.eligibility import Eligibility
+from churim.access.eligibility import Eligibility
 from churim.core.endpoint import Endpoint
-from churim.core.errors import InputError, StoreError, blaming
-from churim.core.records import PUBLIC, Noted, Passage
+from churim.core.errors import InputError, StoreError, error_location
+from churim.core.records import PUBLIC, Passage
 from churim.core.unicode import canonical
+from churim.core.validation import ValidatedModel
 from churim.documents.decoding import read_yaml
+from churim.protocols import RetrievalResult
 
 
-class FieldMap(Checked):
+class FieldMap(ValidatedModel):
     """Where the index keeps each of Churim's fields. `allow` must be stated; `None` says that all is public."""
 
     text: str
@@ -33,7 +34,7 @@ class FieldMap(Checked):
     metadata: dict[str, str] = Field(default_factory=dict)
 
 
-class Source(Checked):
+class Source(ValidatedModel):
     url: str
     fields: FieldMap
     query: dict[str, Any] | None = None
@@ -63,24 +64,25 @@ class OpenSearch:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         options = read_yaml(Path(path))
-        with blaming(path):
+        with error_location(path):
             if not isinstance(options, dict) or "url" not in options:
                 raise InputError("it must hold url and fields")
             return cls(**options)
 
-    def retrieve(self, query: str, eligibility: Eligibility, limit: int) -> Noted[Passage]:
+    def retrieve(self, query: str, eligibility: Eligibility, limit: int) -> RetrievalResult:
         self._check_fields()
         eligible = self._filter(eligibility)
         values = {"{{query}}": query, "{{filter}}": eligible, "{{limit}}": limit}
         if self._source.embedder:
             values["{{vector}}"] = self._embedder.query(query).tolist()
         reply = self._search({"bool": {"must": [_filled(self._template, values)], "filter": [eligible]}}, limit)
-        found = Noted[Passage](filter(None, map(self._passage, reply["hits"]["hits"])), calls=1)
+        found = list(filter(None, map(self._passage, reply["hits"]["hits"])))
+        notes = []
         failed, late = reply.get("_shards", {}).get("failed", 0), reply.get("timed_out")
         if failed or late or reply.get("terminated_early"):
             cause = f"{failed} shards failed" if failed else "it ran out of time"
-            found.notes.append(f"The results of {self.name} are partial: {cause}.")
-        return found
+            notes.append(f"The results of {self.name} are partial: {cause}.")
+        return RetrievalResult(found, notes, calls=1)
 
     def look_up(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """These documents whoever may see them, for `explain` and `eval`."""
@@ -153,9 +155,9 @@ class OpenSearch:
 
     @cached_property
     def _embedder(self) -> Any:
-        from churim.runtime.embedder import Embedder
+        from churim.runtime.embedder import LocalEmbedder
 
-        return Embedder(str(self._source.embedder))
+        return LocalEmbedder(str(self._source.embedder))
 
 
 def _filled(template: Any, values: Mapping[str, Any]) -> Any:

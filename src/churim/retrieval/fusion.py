@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from churim.core.eligibility import Eligibility
+from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
 from churim.core.records import Passage
 from churim.core.settings import Merge

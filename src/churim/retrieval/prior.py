@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from churim.core.trace import Candidate
-from churim.recall.fusion import scaled_scores
+from churim.retrieval.fusion import scaled_scores
 from churim.text.language import PRODUCT_CODE, language
 from churim.text.terms import content_words
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from churim.core.eligibility import Eligibility
+from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.protocols import Retriever
 from churim.core.records import Passage
 from churim.core.settings import Retrieval
+from churim.protocols import Embedder, Retriever
 from churim.text.terms import terms
 
 if TYPE_CHECKING:
     from churim.index.snapshot import Snapshot
     from churim.index.store import Index
-    from churim.runtime.embedder import Embedder
 
 
 @dataclass(frozen=True)
 class Bm25:
     snapshot: "Snapshot"
     name = "bm25"
+    score_kind = "bm25"
 
     def retrieve(self, query: str, eligibility: Eligibility, limit: int) -> Sequence[Passage]:
         unique = dict.fromkeys(terms(query, self.snapshot.layout.analyzer))
@@ -30,8 +30,9 @@ class Bm25:
 @dataclass(frozen=True)
 class Dense:
     snapshot: "Snapshot"
-    embedder: "Embedder"
+    embedder: Embedder
     name = "dense"
+    score_kind = "cosine"
 
     def retrieve(self, query: str, eligibility: Eligibility, limit: int) -> Sequence[Passage]:
         return self.snapshot.nearest(self.embedder.query(query), eligibility, limit)
