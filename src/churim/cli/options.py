@@ -1,17 +1,20 @@
-"""Options that several commands share, each declared once."""
+"""The options that several commands share. Those of the settings are made from the fields of `Settings`."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from churim.cli.builders import field_options, with_options
+from churim.cli.builders import in_panel as in_panel
+from churim.cli.builders import shared as shared
 from churim.core.errors import InputError
-from churim.core.settings import Device, Effort, LlmMethod, Merge, Precision, Profile, Retrieval, Settings
+from churim.core.overrides import RERANKER_GROUPS
+from churim.core.settings import Profile, Settings
+from churim.core.validation import Group
 from churim.protocols import Retriever
 from churim.text.cells import parse_day
 
@@ -25,79 +28,52 @@ Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="FIELD=NAME", help="The column for a field, such as text=설명; repeatable."),
 ]
-
-Command = Callable[..., Any]
-
-
-def in_panel(panel: str) -> Callable[..., Any]:
-    return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
-
-
 Log = Annotated[Path | None, Option(help="Append each request's trace to this JSON Lines file.")]
 Retrievers = list[Retriever]
 
-_model, _llm, _context, _pool, _asker = map(
-    in_panel, ("Reranker", "LLM", "What is delivered", "First stage", "Who asks")
-)
+_model_option = in_panel(Group.MODEL.value)
+_search_option = in_panel(Group.SEARCH.value)
+_asker_option = in_panel("Who asks")
+_SettingsFile = Annotated[Path | None, _model_option("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")]
 
 
-def model_settings(
-    saved: Annotated[Path | None, _model("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")] = None,
-    model: Annotated[str | None, _model("A hub id, a folder, splade:NAME or a URL. CHEAP+COSTLY chains two.")] = None,
-    precision: Annotated[Precision | None, _model("Default: int8, or half precision on a GPU.")] = None,
-    device: Annotated[Device | None, _model("Default: a GPU, if there is one and the torch extra.")] = None,
-    trust_remote_code: Annotated[bool, _model("Run the code that a model brings.", "--trust-remote-code")] = False,
+def _settings_builder(*groups: Group) -> Callable[..., Settings]:
+    @shared(given=field_options(Settings, groups))
+    def build(given: dict[str, Any], settings_file: _SettingsFile = None) -> Settings:
+        return with_options(Settings.load(settings_file), given)
+
+    return build
+
+
+model_settings = _settings_builder(Group.MODEL)
+scorer_settings = _settings_builder(Group.MODEL, Group.LLM)
+rerank_settings = _settings_builder(*RERANKER_GROUPS)
+
+
+@shared(given=field_options(Settings, tuple(Group)))
+def search_settings(
+    given: dict[str, Any],
+    settings_file: _SettingsFile = None,
+    profile: Annotated[Profile | None, _search_option("A pool size and time budget: 1 s, 3 s or none.")] = None,
 ) -> Settings:
-    chosen: dict[str, Any] = {
-        "model": model,
-        "precision": precision,
-        "device": device,
-        "trust_remote_code": trust_remote_code or None,
-    }
-    return Settings.load(saved).with_changes(**chosen)
+    """Builds the settings of a command that searches, which offers every group of them.
 
-
-def llm_changes(
-    chain_top: Annotated[int | None, _model("How many the costly end of a chain gets. Default: 10.")] = None,
-    timeout: Annotated[float | None, _model("Seconds for a call to an LLM or a remote reranker. Default: 60.")] = None,
-    llm: Annotated[LlmMethod | None, _llm("Rerank with the LLM: alone, or after --model.")] = None,
-    llm_url: Annotated[str | None, _llm("An OpenAI-compatible base URL. Key: $CHURIM_LLM_API_KEY.")] = None,
-    llm_model: Annotated[str | None, _llm("The model's name there.")] = None,
-    llm_max_tokens: Annotated[int | None, _llm("The longest reply. Default: 1,024.")] = None,
-) -> dict[str, Any]:
-    return dict(locals())
-
-
-def reading_changes(
-    effort: Annotated[Effort | None, _model("auto reads the parts that matter; full reads everything.")] = None,
-    budget_ms: Annotated[float | None, _model("Return within this time; the rest stay unread.")] = None,
-    top_k: Annotated[int | None, _context("The most hits.", "--top-k", "-k")] = None,
-    min_score: Annotated[float | None, _context("Drop hits below this score.")] = None,
-    min_normalized: Annotated[float | None, _context("The same, with this query's scores scaled to 0..1.")] = None,
-    gap: Annotated[bool, _context("End the list at the first large drop in score.", "--gap")] = False,
-) -> Callable[..., Settings]:
-    def apply(settings: Settings, **more: Any) -> Settings:
-        cutoff = settings.cutoff.with_changes(min_score=min_score, min_normalized=min_normalized, gap=gap or None)
-        return settings.with_changes(effort=effort, budget_ms=budget_ms, top_k=top_k, cutoff=cutoff, **more)
-
-    return apply
-
-
-def pool_changes(
-    profile: Annotated[Profile | None, _pool("A pool size and time budget: 1 s, 3 s or none.")] = None,
-    pool: Annotated[int | None, _pool("How many passages are reranked. Default: 30.")] = None,
-    merge: Annotated[Merge | None, _pool("How the retrievers' lists are merged. Default: weighted.")] = None,
-    retrieval: Annotated[Retrieval | None, _pool("Which of the index's retrievers run. Default: hybrid.")] = None,
-    prior_weight: Annotated[float | None, _pool("How much the first stage advises. Default: 1.")] = None,
-    rerank: Annotated[bool, _pool("Keep the first stage's order.", " /--no-rerank")] = True,
-    context_tokens: Annotated[int | None, _llm("The most that an answer is written from. Default: 2,000.")] = None,
-) -> dict[str, Any]:
-    return locals() | {"rerank": None if rerank else False}
+    Args:
+        given: The settings that were given as options. They win over the profile and the file.
+        settings_file: The saved settings to start from.
+        profile: Sets the pool and the time budget together.
+    """
+    return with_options(Settings.load(settings_file), given, profile=profile)
 
 
 def retrievers(
-    opensearch: Annotated[Path | None, _pool("A YAML file that names an OpenSearch index to search.")] = None,
+    opensearch: Annotated[Path | None, _search_option("A YAML file that names an OpenSearch index to search.")] = None,
 ) -> Retrievers:
+    """Builds the retrievers that are searched beside an index, or without one.
+
+    Args:
+        opensearch: The file that describes an OpenSearch index.
+    """
     if not opensearch:
         return []
     from churim.retrieval.opensearch import OpenSearch
@@ -107,16 +83,31 @@ def retrievers(
 
 @dataclass(frozen=True)
 class Asker:
+    """Who asks, under the names of the arguments of `Pipeline.search`.
+
+    Attributes:
+        groups: The asker's groups.
+        as_of: The day to ask on, or `None` for today.
+        where: The values that each metadata field may have.
+    """
+
     groups: list[str] | None
     as_of: date | None
     where: dict[str, list[str]]
 
 
 def asker(
-    group: Annotated[list[str] | None, _asker("A group of the asker's; repeatable. Default: public only.")] = None,
-    as_of: Annotated[str | None, _asker("The day to ask on. Default: today.", metavar="DATE")] = None,
-    where: Annotated[list[str] | None, _asker("A metadata filter; repeatable.", metavar="KEY=VALUE")] = None,
+    group: Annotated[list[str] | None, _asker_option("The asker's group; repeatable. Default: public only.")] = None,
+    as_of: Annotated[str | None, _asker_option("The day to ask on. Default: today.", metavar="DATE")] = None,
+    where: Annotated[list[str] | None, _asker_option("A metadata filter; repeatable.", metavar="KEY=VALUE")] = None,
 ) -> Asker:
+    """Builds the asker.
+
+    Args:
+        group: Each of the asker's groups.
+        as_of: The day to ask on, as it was typed.
+        where: Filters as KEY=VALUE. Several with one key mean any of their values.
+    """
     filters: dict[str, list[str]] = {}
     for key, value in assignments(where, "--where"):
         filters.setdefault(key, []).append(value)
@@ -124,42 +115,14 @@ def asker(
 
 
 def assignments(given: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
+    """Splits each KEY=VALUE of a repeatable option.
+
+    Args:
+        given: The option's values.
+        option: Its name, for the message about a value of another form.
+    """
     for assignment in given or ():
         key, equals, value = assignment.partition("=")
         if not equals or not key:
             raise InputError(f"{option} takes KEY=VALUE, not {assignment!r}.")
         yield key.strip(), value.strip()
-
-
-def shared(**builders: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Replaces each named parameter by its builder's options, and passes in what the builder makes of them."""
-    borrowed = {name: inspect.signature(builder).parameters for name, builder in builders.items()}
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**given: Any) -> Any:
-            built = {name: builders[name](**{key: given.pop(key) for key in own}) for name, own in borrowed.items()}
-            return command(**given, **built)
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name not in builders]
-        every = [p.replace(kind=p.KEYWORD_ONLY) for p in own + [p for ps in borrowed.values() for p in ps.values()]]
-        vars(run)["__signature__"] = inspect.Signature(every)
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
-        return run
-
-    return decorate
-
-
-@shared(base=model_settings, llm=llm_changes)
-def scorer_settings(base: Settings, llm: dict[str, Any]) -> Settings:
-    return base.with_changes(**llm)
-
-
-@shared(base=scorer_settings, reading=reading_changes)
-def rerank_settings(base: Settings, reading: Callable[..., Settings]) -> Settings:
-    return reading(base)
-
-
-@shared(base=scorer_settings, reading=reading_changes, first_stage=pool_changes)
-def search_settings(base: Settings, reading: Callable[..., Settings], first_stage: dict[str, Any]) -> Settings:
-    return reading(base, **first_stage)
