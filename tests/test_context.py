@@ -1,9 +1,13 @@
+import random
+
 import pytest
 from conftest import Listed, Scripted, ids
 from hypothesis import given
 from hypothesis import strategies as st
 
 from churim import ChurimError, Cutoff, Passage, Pipeline
+from churim.context import duplicates
+from churim.context.duplicates import DuplicateFinder, near_duplicates
 
 CLOSE, SPLIT = [0.93, 0.88, 0.84, 0.81, 0.79], [0.95, 0.91, 0.66, 0.62, 0.59]
 
@@ -51,7 +55,7 @@ def search(passages, logits, **options):
 def test_near_duplicates_collapse_unless_a_fact_differs():
     text = "Unused leave of up to 10 days is carried over to the next year, and has to be taken before the summer. " * 2
     texts = [text, text.upper().replace(",", " ,"), text.replace("10", "12"), text.replace(" is ", " is not ", 1)]
-    result = search([Passage(str(place), own) for place, own in enumerate(texts)], {})
+    result = search([Passage(str(place), variant) for place, variant in enumerate(texts)], {})
     assert ids(result.hits) == ["0", "2", "3"]
     assert result.trace.candidates[1].outcome == "duplicate"
 
@@ -72,3 +76,31 @@ def test_the_context_is_as_full_as_it_may_be_and_stays_in_order(specs, top_k):
     assert len(logits) == min(top_k, len(specs))
     assert logits == sorted(logits, reverse=True)
     assert logits[:1] == sorted((logit for _, logit in specs), reverse=True)[: min(top_k, 1)]
+
+
+def random_letters(generator, length):
+    return "".join(generator.choices("abcdefghijklm", k=length))
+
+
+@given(st.integers(0, 1000), st.integers(0, 400))
+def test_the_duplicate_finder_agrees_with_comparing_every_pair(seed, length):
+    generator = random.Random(seed)
+    text = random_letters(generator, length)
+    finder = DuplicateFinder()
+    finder.add(0, text)
+    for _ in range(30):
+        # Edits of about a tenth, so that variants fall on both sides of the threshold.
+        removed, added = generator.choices(range(length // 8 + 2), k=2)
+        variant = text[removed:] + random_letters(generator, added)
+        assert finder.has_duplicate(variant) == near_duplicates(text, variant)
+    finder.remove(0)
+    assert not finder.has_duplicate(text)
+
+
+def test_a_long_context_does_not_compare_every_pair(monkeypatch):
+    comparisons = []
+    monkeypatch.setattr(duplicates, "_are_alike", lambda *pair: comparisons.append(pair))
+    generator = random.Random(0)
+    passages = [Passage(str(number), random_letters(generator, 500)) for number in range(400)]
+    assert len(search(passages, {}, top_k=400).hits) == 400
+    assert len(comparisons) < 400

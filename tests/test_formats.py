@@ -5,13 +5,25 @@ from pathlib import Path
 from conftest import churim
 
 from churim import Reranker, Settings
+from churim.core.trace import find_logged
 
 FORMATS = Path(__file__).with_name("formats")
 
 
 def test_a_format_1_log_can_be_explained():
     found = churim("explain", "환불 기간은?", "--trace", FORMATS / "trace-1.jsonl", "--expect", "b", "--json")
-    assert [(own["id"], own["outcome"]) for own in found["candidates"]] == [("a", "delivered"), ("b", "top_k")]
+    assert [(row["id"], row["outcome"]) for row in found["candidates"]] == [("a", "delivered"), ("b", "top_k")]
+
+
+def test_a_format_2_log_opens():
+    trace = find_logged(FORMATS / "trace-2.jsonl", "환불 기간은?")
+    assert [(candidate.passage.id, candidate.outcome) for candidate in trace.ranking] == [
+        ("a", "delivered"),
+        ("b", "top_k"),
+    ]
+    assert trace.ranking[0].spans == ((0, 9),)
+    assert trace.stages["rerank"].tokens > 0
+    assert trace.score_kinds == {}
 
 
 def test_format_1_settings_keep_their_calibration():

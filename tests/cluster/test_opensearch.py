@@ -26,7 +26,7 @@ def url():
     with opensearch() as address:
         kinds = {"body": {"type": "text", "analyzer": "cjk"}, "acl": {"type": "keyword"}, "team": {"type": "keyword"}}
         httpx.put(f"{address}/docs", json={"mappings": {"properties": kinds}}, timeout=60).raise_for_status()
-        lines = [own for name, fields in DOCUMENTS.items() for own in ({"index": {"_id": name}}, fields)]
+        lines = [line for name, fields in DOCUMENTS.items() for line in ({"index": {"_id": name}}, fields)]
         bulk = {"content": "".join(f"{json.dumps(line)}\n" for line in lines), "timeout": 60}
         httpx.post(f"{address}/docs/_bulk?refresh", headers={"content-type": "application/x-ndjson"}, **bulk)
         httpx.put(f"{address}/odd/_doc/1?refresh", json={"body": 5, "acl": "public"}, timeout=60).raise_for_status()
@@ -83,5 +83,5 @@ def test_eval_and_explain_with_no_local_index(url, tmp_path):
     (questions := tmp_path / "questions.csv").write_text("question,answer_ids\n연차 이월,now\n연차 수당,pay\n")
     summary = churim("eval", questions, "--opensearch", file, "--json")
     assert (summary["pool_recall"], summary["failures"]["not_retrieved"]) == (0.5, 1)
-    [own] = churim("explain", "연차 수당", "--expect", "pay", "--opensearch", file, "--json")["expected"]
-    assert own["cause"] == "filtered"
+    [expected] = churim("explain", "연차 수당", "--expect", "pay", "--opensearch", file, "--json")["expected"]
+    assert expected["cause"] == "filtered"

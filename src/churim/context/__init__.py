@@ -1,1 +1,1 @@
-"""Choosing what is delivered from a ranking."""
+"""Choosing the context: the passages of a ranking that are delivered."""

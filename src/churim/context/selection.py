@@ -1,74 +1,83 @@
 """From a ranking to the short list that is delivered, with a reason for every candidate that is not."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
+from churim.context.duplicates import DuplicateFinder
 from churim.core.cutoff import Cutoff
 from churim.core.trace import Candidate
-from churim.core.unicode import canonical
-from churim.text.language import NEGATION, NUMBER
 
-_DUPLICATE_OVERLAP = 0.9
-_SHINGLE = 5
-_DOCUMENT_SHARE = 0.6
-_RIVAL_SCORE = 0.5  # another document counts as relevant from this share of the displaced passage's score
+_MAX_DOCUMENT_SHARE = 0.6  # of the places, while another document has a relevant passage
+_RELEVANT_SCORE_RATIO = 0.5  # that passage counts as relevant from this share of the displaced one's score
 
 
 def cut(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int | None) -> list[Candidate]:
-    """Thresholds and `top_k` alone."""
-    return _deliver(_passing(ranking, cutoff), cutoff.limit(top_k))
+    """Returns the best candidates that pass the thresholds, and sets every candidate's `outcome`.
+
+    Args:
+        ranking: The candidates, best first.
+        cutoff: The thresholds.
+        top_k: The most candidates to return. `None` is all.
+    """
+    return _deliver(_apply_thresholds(ranking, cutoff)[: cutoff.limit(top_k)])
 
 
 def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int) -> list[Candidate]:
-    """Also collapses near-duplicates, and keeps one document from crowding out other relevant ones."""
-    limit = cutoff.limit(top_k) or 0
-    most = max(1, min(limit - 1, math.ceil(limit * _DOCUMENT_SHARE)))
-    chosen: list[Candidate] = []
-    for candidate in _passing(ranking, cutoff):
-        ids = [other.passage.id for other in chosen]
-        surplus = []
-        if len(chosen) >= limit and ids.count(candidate.passage.id) < most:
-            surplus = [other for place, other in enumerate(chosen) if ids[:place].count(ids[place]) >= most]
-        if len(chosen) >= limit and not (surplus and _rivals(candidate, surplus[-1])):
+    """Like `cut`, but also collapses near-duplicates and keeps one document from crowding out other relevant ones.
+
+    Args:
+        ranking: The candidates, best first.
+        cutoff: The thresholds.
+        top_k: The most candidates to return.
+    """
+    places = cutoff.limit(top_k) or 0
+    quota = max(1, min(places - 1, math.ceil(places * _MAX_DOCUMENT_SHARE)))
+    chosen: dict[int, Candidate] = {}  # by position in the ranking
+    over_quota: list[int] = []  # the positions of those that give way to another document, the last one first
+    chosen_by_document: Counter[str] = Counter()
+    duplicates = DuplicateFinder()
+
+    for position, candidate in enumerate(_apply_thresholds(ranking, cutoff)):
+        passage = candidate.passage
+        is_full = len(chosen) >= places
+        is_over_quota = chosen_by_document[passage.id] >= quota
+        if is_full and (is_over_quota or not over_quota or not _may_displace(candidate, chosen[over_quota[-1]])):
             continue
-        if any(near_duplicates(candidate.passage.text, other.passage.text) for other in chosen):
+        if duplicates.has_duplicate(passage.text):
             candidate.outcome = "duplicate"
             continue
-        if surplus:
-            surplus[-1].outcome = "document_limit"
-            chosen = [other for other in chosen if other is not surplus[-1]]
-        chosen.append(candidate)
-    return _deliver(chosen, limit)
+        if is_full:
+            displaced_position = over_quota.pop()
+            displaced = chosen.pop(displaced_position)
+            displaced.outcome = "document_limit"
+            chosen_by_document[displaced.passage.id] -= 1
+            duplicates.remove(displaced_position)
+        chosen[position] = candidate
+        chosen_by_document[passage.id] += 1
+        duplicates.add(position, passage.text)
+        if is_over_quota:
+            over_quota.append(position)
+    return _deliver(list(chosen.values()))
 
 
-def near_duplicates(first: str, second: str) -> bool:
-    """Texts that differ in a number or a negation are never duplicates, however alike: that may be the answer."""
-    (shingles, facts), (other_shingles, other_facts) = _sketch(first), _sketch(second)
-    shared = len(shingles & other_shingles)
-    return facts == other_facts and bool(shared) and shared >= _DUPLICATE_OVERLAP * len(shingles | other_shingles)
+def _may_displace(candidate: Candidate, chosen: Candidate) -> bool:
+    return chosen.score is None or (candidate.score or 0) >= _RELEVANT_SCORE_RATIO * chosen.score
 
 
-@lru_cache(maxsize=256)
-def _sketch(text: str) -> tuple[frozenset[str], list[str]]:
-    text = canonical(text).casefold()
-    letters = "".join(filter(str.isalnum, text))
-    shingles = frozenset(letters[at : at + _SHINGLE] for at in range(max(len(letters) - _SHINGLE + 1, bool(letters))))
-    return shingles, NUMBER.findall(text) + NEGATION.findall(text)
-
-
-def _rivals(candidate: Candidate, displaced: Candidate) -> bool:
-    return displaced.score is None or (candidate.score or 0) >= _RIVAL_SCORE * displaced.score
-
-
-def _passing(ranking: Sequence[Candidate], cutoff: Cutoff) -> list[Candidate]:
-    reasons = cutoff.reasons([c.score for c in ranking], [c.logit for c in ranking])
-    for candidate, reason in zip(ranking, reasons, strict=True):
+def _apply_thresholds(ranking: Sequence[Candidate], cutoff: Cutoff) -> list[Candidate]:
+    """Returns the candidates that pass. Their outcome is "top_k" until they get a place."""
+    scores = [candidate.score for candidate in ranking]
+    logits = [candidate.logit for candidate in ranking]
+    passing = []
+    for candidate, reason in zip(ranking, cutoff.reasons(scores, logits), strict=True):
         candidate.outcome = reason or "top_k"
-    return [candidate for candidate, reason in zip(ranking, reasons, strict=True) if reason is None]
+        if reason is None:
+            passing.append(candidate)
+    return passing
 
 
-def _deliver(candidates: list[Candidate], limit: int | None) -> list[Candidate]:
-    for candidate in candidates[:limit]:
+def _deliver(candidates: list[Candidate]) -> list[Candidate]:
+    for candidate in candidates:
         candidate.outcome = "delivered"
-    return candidates[:limit]
+    return candidates

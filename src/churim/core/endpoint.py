@@ -10,13 +10,31 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from churim.core.errors import ChurimError, InputError, Unavailable
 from churim.core.settings import without_secrets
 
-_ATTEMPTS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 0.25, 5
+_ATTEMPTS = 3
+_BACKOFF_SECONDS = 0.25  # doubles with each attempt
+_MAX_PAUSE_SECONDS = 5
 
 
 class Endpoint:
+    """One URL that takes JSON by POST.
+
+    Attributes:
+        name: The URL without its secrets, for messages.
+    """
+
     def __init__(self, url: str, headers: Mapping[str, str], timeout: float, refusal: type[ChurimError]) -> None:
+        """Checks the URL. Nothing is sent yet.
+
+        Args:
+            url: Begins with http:// or https://.
+            headers: Are sent with every request.
+            timeout: Seconds for one attempt.
+            refusal: The error to raise for an answer that a retry would not change.
+        """
         self.name = without_secrets(url)
-        self._url, self._timeout, self._refusal = url, timeout, refusal
+        self._url = url
+        self._timeout = timeout
+        self._refusal = refusal
         try:
             self._client = httpx.Client(headers=headers)
             if httpx.URL(url).scheme not in ("http", "https"):
@@ -25,7 +43,15 @@ class Endpoint:
             raise InputError(f"{self.name} or its key is not valid: {error}") from error
 
     def post(self, body: object, deadline: float | None = None) -> Any:
-        """Raises `Unavailable` for what may pass, once the retries are spent."""
+        """Sends a request, and returns the parsed answer.
+
+        Args:
+            body: A JSON-like value.
+            deadline: When to give up, on the clock of `time.monotonic`.
+
+        Raises:
+            Unavailable: For a failure that may pass, once the retries are spent.
+        """
         deadline = deadline or time.monotonic() + _ATTEMPTS * self._timeout
         stop = stop_after_attempt(_ATTEMPTS) | stop_before_delay(deadline - time.monotonic())
         retrying = Retrying(stop=stop, wait=_pause, retry=retry_if_exception_type(Unavailable), reraise=True)
@@ -39,9 +65,10 @@ class Endpoint:
             raise Unavailable(f"{self.name} did not answer in time.") from error
         except httpx.HTTPError as error:
             raise Unavailable(f"{self.name} cannot be reached: {error}") from error
-        if (status := response.status_code) in (408, 429) or status >= 500:
-            wait = response.headers.get("retry-after", "")
-            raise Unavailable(f"{self.name} answered {status}.", int(wait) if wait.isdecimal() else 0)
+        status = response.status_code
+        if status in (408, 429) or status >= 500:
+            retry_after = response.headers.get("retry-after", "")
+            raise Unavailable(f"{self.name} answered {status}.", int(retry_after) if retry_after.isdecimal() else 0)
         if status in (401, 403):
             raise self._refusal(f"{self.name} refused the key ({status}).")
         try:
@@ -51,5 +78,7 @@ class Endpoint:
 
 
 def _pause(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
-    return float(min(asked or _FIRST_PAUSE * 2**state.attempt_number, _LONGEST_PAUSE))
+    """The seconds that the service asked for, or else an exponential backoff."""
+    error = state.outcome.exception() if state.outcome else None
+    seconds = getattr(error, "retry_after", 0) or _BACKOFF_SECONDS * 2**state.attempt_number
+    return float(min(seconds, _MAX_PAUSE_SECONDS))

@@ -17,12 +17,30 @@ from churim.core.records import Hit, Passage, ScoreKind, Span, Terms
 from churim.core.unicode import canonical, repair
 
 _FORMAT = 3  # older formats only lack fields that have defaults
-_PLACE = ("id", "number", "start", "page", "title", "series")
+_LOGGED_PASSAGE_FIELDS = ("id", "number", "start", "page", "title", "series")
 
 
 @dataclass
 class Candidate:
-    """Ranks count from 1. `outcome` is "delivered", or the reason why not."""
+    """A retrieved passage, and what each stage made of it. Ranks count from 1.
+
+    Attributes:
+        passage: The passage. In a trace that was read from a log, it has no text.
+        ranks: Its rank with each retriever that returned it, by the retriever's name.
+        first_scores: Its score with each of those that give scores.
+        fused_rank: Its rank after the retrievers' lists were merged.
+        shortfall: The first stage's advice: how many logits it falls short of the first stage's best candidate.
+        pool_rank: Its rank among the passages that go to the reranker. `None` outside that pool.
+        final_rank: Its rank after reranking.
+        logit: The reranker's own output. `None` if it was not scored.
+        score: From 0 to 1, with the first stage's advice.
+        probability: How likely a top hit with this logit is to be right, once `tune` has calibrated it.
+        spans: The character ranges of the text that earned the logit.
+        read: The share of the text that the reranker saw.
+        outcome: "delivered", or the reason why it was not.
+        terms: For a sparse model, the terms that matched.
+        cited: Whether the answer cites it, if an answer was written from it.
+    """
 
     passage: Passage
     ranks: dict[str, int] = field(default_factory=dict)
@@ -38,28 +56,59 @@ class Candidate:
     read: float = 0.0
     outcome: str = "beyond_pool"
     terms: Terms = ()
-    cited: bool | None = None  # by the answer, if one was written from it
+    cited: bool | None = None
 
     def hit(self, index: int | None = None) -> Hit:
-        p = self.passage
-        metadata = copy.deepcopy(dict(p.metadata))
-        scoring = self.score, self.logit, self.spans, self.read, self.probability
-        return Hit(p.id, p.text, p.title, metadata, *scoring, index, p.page, p.start, self.terms)
+        """Returns it as a search result.
+
+        Args:
+            index: For `rerank`, its position in the input.
+        """
+        return Hit(
+            id=self.passage.id,
+            text=self.passage.text,
+            title=self.passage.title,
+            metadata=copy.deepcopy(dict(self.passage.metadata)),
+            score=self.score,
+            logit=self.logit,
+            spans=self.spans,
+            read=self.read,
+            probability=self.probability,
+            index=index,
+            page=self.passage.page,
+            start=self.passage.start,
+            terms=self.terms,
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        """Without the passage's text, which a log should not copy."""
-        own = {name: value for name, value in vars(self).items() if name != "passage"}
-        return {name: getattr(self.passage, name) for name in _PLACE} | own
+        """Returns its fields for JSON, without the passage's text, which a log must not copy."""
+        passage_fields = {name: getattr(self.passage, name) for name in _LOGGED_PASSAGE_FIELDS}
+        return passage_fields | {name: value for name, value in vars(self).items() if name != "passage"}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        own = {name: value for name, value in fields.items() if name not in _PLACE}
-        own |= {name: tuple(map(tuple, own.get(name, ()))) for name in ("spans", "terms")}
-        return cls(Passage(text="", **{name: fields[name] for name in _PLACE}), **own)
+        """Restores a logged candidate.
+
+        Args:
+            fields: What `to_dict` returned.
+        """
+        fields = dict(fields)
+        passage = Passage(text="", **{name: fields.pop(name) for name in _LOGGED_PASSAGE_FIELDS})
+        for name in ("spans", "terms"):
+            fields[name] = tuple(tuple(pair) for pair in fields.get(name, ()))
+        return cls(passage, **fields)
 
 
 @dataclass
 class Stage:
+    """What one stage cost.
+
+    Attributes:
+        ms: Its time, in milliseconds.
+        tokens: The tokens that it read, or for the context, delivered.
+        calls: Its requests to other services.
+    """
+
     ms: float = 0.0
     tokens: int = 0
     calls: int = 0
@@ -67,7 +116,21 @@ class Stage:
 
 @dataclass
 class Trace:
-    """`candidates` are in the first stage's merged order."""
+    """The record of one request.
+
+    Attributes:
+        query: The question.
+        groups: The asker's groups.
+        as_of: The day on which documents had to be valid.
+        where: The metadata that documents had to have.
+        model: The reranker's name, if one ran.
+        index_version: The version of the index that was searched.
+        request_id: Names the request in a log.
+        candidates: Every eligible passage that a retriever returned, in the first stage's merged order.
+        stages: The cost of each stage, by its name, in the order in which they ran.
+        notes: What the user should know, such as a fallback or a partial result.
+        score_kinds: What each retriever declared its scores to be, by its name.
+    """
 
     query: str
     groups: list[str]
@@ -83,10 +146,12 @@ class Trace:
 
     @property
     def ms(self) -> float:
+        """The time of all stages, in milliseconds."""
         return sum(stage.ms for stage in self.stages.values())
 
     @property
     def pool(self) -> list[Candidate]:
+        """The candidates that go to the reranker, in the first stage's order."""
         return [candidate for candidate in self.candidates if candidate.pool_rank]
 
     @property
@@ -96,11 +161,18 @@ class Trace:
 
     @property
     def context(self) -> list[Candidate]:
+        """The candidates that were delivered, best first."""
         return [candidate for candidate in self.ranking if candidate.outcome == "delivered"]
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Stage]:
-        stage, started = self.stages.setdefault(name, Stage()), time.perf_counter()
+        """Adds the time of a `with` block to a stage, and yields that stage's record.
+
+        Args:
+            name: The stage's name.
+        """
+        stage = self.stages.setdefault(name, Stage())
+        started = time.perf_counter()
         yield stage
         stage.ms += (time.perf_counter() - started) * 1000
 
@@ -114,11 +186,17 @@ class Trace:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns its fields for JSON, with the format's number and without any passage's text."""
         candidates = [candidate.to_dict() for candidate in self.candidates]
         stages = {name: asdict(stage) for name, stage in self.stages.items()}
         return {"format": _FORMAT, **vars(self), "as_of": str(self.as_of), "candidates": candidates, "stages": stages}
 
     def append_to(self, path: str | Path) -> None:
+        """Appends it to a log, as one line of JSON.
+
+        Args:
+            path: The log. A new one can be read by its owner alone.
+        """
         line = repair(json.dumps(self.to_dict(), ensure_ascii=False, default=str)) + "\n"
         # One unbuffered append, so that lines from several threads or processes never mix.
         with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
@@ -126,6 +204,11 @@ class Trace:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """Restores a logged trace.
+
+        Args:
+            fields: What `to_dict` returned, in this release or an earlier one.
+        """
         fields = dict(fields)
         if fields.pop("format") > _FORMAT:
             raise InputError("This trace was written by a newer Churim. Upgrade to read it.")
@@ -136,8 +219,14 @@ class Trace:
 
 
 def find_logged(log: str | Path, request: str) -> Trace:
-    """The latest trace in a log whose request id or question is `request`."""
-    found, wanted = None, canonical(request).strip()
+    """Returns a request's latest trace in a log.
+
+    Args:
+        log: The file.
+        request: The request's id, or its question.
+    """
+    wanted = canonical(request).strip()
+    found = None
     with Path(log).open("rb") as lines:
         for line in lines:
             # A line that a crash cut short must not hide the others.

@@ -19,25 +19,30 @@ _LOGITS_PER_COSINE = 15  # unscaled, so that an embedder that hardly tells candi
 
 
 def advise(query: str, candidates: Sequence[Candidate]) -> None:
-    """Sets each candidate's `shortfall`."""
+    """Sets each candidate's `shortfall`.
+
+    Args:
+        query: The question.
+        candidates: All that the retrievers returned.
+    """
     names = {name for candidate in candidates for name in candidate.ranks}
     words = content_words(query) + _WORDS_PER_CODE * len(PRODUCT_CODE.findall(query))
     behind = {name: 1 - np.array(scaled_scores(candidates, name)) for name in sorted(names)}
     if "bm25" in names and len(names) > 1:
         # BM25's silence about a passage in another language says nothing, so the other retrievers speak for it.
-        asked = language(query)
-        foreign = np.array([language(candidate.passage.text) != asked for candidate in candidates])
-        others = np.mean([own for name, own in behind.items() if name != "bm25"], axis=0)
+        query_language = language(query)
+        foreign = np.array([language(candidate.passage.text) != query_language for candidate in candidates])
+        others = np.mean([lag for name, lag in behind.items() if name != "bm25"], axis=0)
         stand_in = others if (behind["bm25"][~foreign] < 1).any() else 0
         behind["bm25"] = np.where(foreign, np.minimum(behind["bm25"], stand_in), behind["bm25"])
     shortfalls = np.zeros(len(candidates))
-    for name, own in behind.items():
+    for name, lag in behind.items():
         if name == "dense":
             shortfalls += (
-                own * _LOGITS_PER_COSINE * np.ptp([c.first_scores.get(name, 0) for c in candidates if name in c.ranks])
+                lag * _LOGITS_PER_COSINE * np.ptp([c.first_scores.get(name, 0) for c in candidates if name in c.ranks])
             )
         else:
-            shortfalls += own * np.interp(
+            shortfalls += lag * np.interp(
                 words, _QUESTION_WORDS, _LOGITS_FOR_BM25 if name == "bm25" else _LOGITS_FOR_OTHERS
             )
     for candidate, shortfall in zip(candidates, shortfalls - min(shortfalls, default=0), strict=True):

@@ -1,1 +1,1 @@
-"""Normalising, search terms and sentences."""
+"""Text handling that needs no model: search terms, sentences, excerpts, languages and typed values."""

@@ -32,12 +32,18 @@ _STOP_WORDS = frozenset(
         "these they this to was were what when where which who why will with",
     )
 )
-_LONGEST = 64
+_MAX_TERM_LENGTH = 64
 _stemmer_lock = threading.Lock()
 _stemmer = Stemmer.Stemmer("english")
 
 
 def terms(text: str, analyzer: Analyzer = "bigram") -> list[str]:
+    """Returns a text's search terms: syllable bigrams for Korean, Chinese and Japanese, and stems for other words.
+
+    Args:
+        text: A passage or a question.
+        analyzer: "kiwi" adds Korean morphemes.
+    """
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", repair(text))).casefold()
     found: list[str] = []
     for match in _WORD.finditer(_THOUSANDS.sub("", text)):
@@ -46,7 +52,11 @@ def terms(text: str, analyzer: Analyzer = "bigram") -> list[str]:
 
 
 def content_words(text: str) -> int:
-    """A measure of a question's length that is alike in Korean and English."""
+    """Counts the words that give a search term, which measures a question's length alike in Korean and English.
+
+    Args:
+        text: The question.
+    """
     return sum(bool(terms(word)) for word in text.split())
 
 
@@ -61,7 +71,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
     parts = _PART.findall(word)
     kept = [*parts, "".join(parts)] if len(parts) > 1 else parts
     with _stemmer_lock:
-        return tuple(_stemmer.stemWord(part)[:_LONGEST] for part in kept if part not in _STOP_WORDS)
+        return tuple(_stemmer.stemWord(part)[:_MAX_TERM_LENGTH] for part in kept if part not in _STOP_WORDS)
 
 
 def _morphemes(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from churim.context.selection import near_duplicates
+from churim.context.duplicates import near_duplicates
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Question, squeezed
