@@ -20,8 +20,8 @@ from shared import Collection, joined, report, timed
 from churim import Document, Judgement, Pipeline, Reranker
 from churim.evaluation import evaluate, load_questions
 from churim.evaluation.labels import has_split
-from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, measure
+from churim.evaluation.score_cache import CachedScorer
 from churim.report import plots
 
 TIMED_QUERIES = 6

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from churim.cli import indexing, searching, serving, studying, training
+from churim.cli import evaluating, indexing, searching, serving, training
 from churim.cli.startup import quicken
 from churim.cli.terminal import say
 from churim.core.errors import ChurimError
@@ -24,9 +24,9 @@ app.command()(indexing.index)
 app.command()(indexing.delete)
 app.command()(indexing.purge)
 app.command()(indexing.info)
-app.command()(studying.explain)
-app.command("eval")(studying.evaluate)
-app.command()(studying.tune)
+app.command()(evaluating.explain)
+app.command("eval")(evaluating.evaluate)
+app.command()(evaluating.tune)
 app.command()(training.train)
 app.command()(serving.serve)
 

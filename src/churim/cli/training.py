@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Exit, Option
 
 from churim.cli import options
-from churim.cli.studying import study_options
+from churim.cli.evaluating import study_options
 from churim.cli.terminal import print_json, progress_bars
 from churim.core.settings import Settings
 

@@ -19,9 +19,9 @@ from churim.core.unicode import canonical
 from churim.evaluation.diagnosis import Diagnosis, diagnose
 from churim.evaluation.labels import Label, Question
 from churim.evaluation.leakage import leakage_notes
-from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import collapse, grades, measure
 from churim.evaluation.results import Evaluation, Explanation, Outcome
+from churim.evaluation.score_cache import CachedScorer
 from churim.evaluation.slices import slices_of
 from churim.evaluation.study import Study, look_up
 from churim.llm import Chat

@@ -16,8 +16,8 @@ from churim.core.unicode import repair
 from churim.evaluation.calibration import TopHits, fit_calibration, reliability, threshold_for
 from churim.evaluation.experiment import final_order
 from churim.evaluation.labels import Question, has_split, squeezed
-from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, collapse, measure, paired_gain, percentiles
+from churim.evaluation.score_cache import CachedScorer
 from churim.evaluation.study import Study
 from churim.protocols import Scorer
 from churim.report.pages import tuning_page

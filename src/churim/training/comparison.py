@@ -5,8 +5,8 @@ from typing import Any
 
 from churim.evaluation.experiment import run_questions
 from churim.evaluation.labels import Question
-from churim.evaluation.memory import CachedScorer
 from churim.evaluation.metrics import HEADLINE, Metrics, average, paired_gain
+from churim.evaluation.score_cache import CachedScorer
 from churim.evaluation.study import Study
 from churim.protocols import Scorer
 

@@ -10,7 +10,7 @@ from churim.context.duplicates import near_duplicates
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Question, squeezed
-from churim.evaluation.memory import CachedScorer
+from churim.evaluation.score_cache import CachedScorer
 from churim.evaluation.study import Study
 from churim.rerank.cross import CrossScorer
 from churim.rerank.reading import View
