@@ -28,7 +28,7 @@ def test_langchains_retriever_takes_groups_with_each_call(index):
     assert len(retriever.invoke("leave", groups=["hr"])) == 2
     assert chain.batch(["leave"] * 3, [as_hr, {}, as_hr]) == [2, 1, 2]
     assert asyncio.run(chain.ainvoke("leave", as_hr)) == 2
-    assert [own.metadata["source"] for own in retriever.invoke("leave")] == ["open"]
+    assert [item.metadata["source"] for item in retriever.invoke("leave")] == ["open"]
 
 
 def test_llamaindexs_postprocessor(reranker):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from servers import answers, chatting, free_port, running, scripted
 
-from churim import ChurimError, ChurimWarning, Cutoff, Document, Passage, Pipeline, Reranker
+from churim import ChurimError, ChurimWarning, Cutoff, Document, Passage, Pipeline, Reranker, Settings
 from churim.evaluation import Label, Question, evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::churim.ChurimWarning")
@@ -19,7 +19,7 @@ TWELVE = [str(number) for number in range(12)]
 
 
 def by_value(passages):
-    order = [own["id"] for own in sorted(passages, key=lambda own: -int(own["text"]))]
+    order = [item["id"] for item in sorted(passages, key=lambda item: -int(item["text"]))]
     return json.dumps({"best": order[0]} if len(order) == 2 else {"ranking": order})
 
 
@@ -70,7 +70,7 @@ def test_replies_are_repaired_and_the_repair_is_told(reply, first, note):
 @given(st.text('0123456789[],"> ٣²bestranking:', max_size=30), st.integers(0, 25), st.booleans())
 def test_no_reply_loses_or_invents_a_candidate(reply, count, listwise):
     with chatting(lambda _: reply) as llm:
-        hits = order(llm, ["a"] * count, "listwise" if listwise else "pairwise", top_k=1)
+        hits = order(llm, ["a"] * count, "listwise" if listwise else "pairwise", settings=Settings(top_k=1))
     assert sorted(hit.index for hit in hits) == list(range(count))
 
 
@@ -113,7 +113,7 @@ def test_passages_go_in_as_excerpts_and_as_data():
     shown = []
     with chatting(lambda passages: shown.extend(passages) or "[1] [2]") as llm:
         hits = order(llm, [long, posing])
-    assert ([own["id"] for own in shown], shown[1]["text"]) == ([1, 2], posing)
+    assert ([item["id"] for item in shown], shown[1]["text"]) == ([1, 2], posing)
     assert "whale" in shown[0]["text"]
     assert hits[0].read < 0.2
     assert "<|im_end|>" not in llm.seen[0].body["messages"][1]["content"]
@@ -144,10 +144,10 @@ def test_an_answer_streams_and_resolves_its_citations(tmp_path):
     with chatting(lambda _: ["<thi", "nk>[2]</think>", "15일입니다 [", "1]. 그리고 [9]"]) as llm:
         answer = asking(llm, PASSAGES, context_tokens=50, log=tmp_path / "log").ask("연차는 며칠인가요?")
         assert list(answer) == ["15일입니다 [", "1]. 그리고 [9]"]
-    assert [(own.id, own.page, own.passage) for own in answer.citations] == [("a.pdf", 3, 7)]
+    assert [(item.id, item.page, item.passage) for item in answer.citations] == [("a.pdf", 3, 7)]
     assert (answer.unknown_citations, "[9]" in answer.trace.notes[0]) == ([9], True)
     [logged] = map(json.loads, (tmp_path / "log").read_text().splitlines())
-    outcomes = [(own["outcome"], own["cited"]) for own in logged["candidates"]]
+    outcomes = [(item["outcome"], item["cited"]) for item in logged["candidates"]]
     assert outcomes == [("delivered", True), ("token_budget", None), ("delivered", False)]
     assert "Korean" in llm.seen[0].body["messages"][0]["content"]
 
@@ -201,7 +201,7 @@ def test_a_real_chat_server_reranks_without_losing_a_candidate(real_llm, method)
 
 
 def test_a_real_chat_server_answers(real_llm):
-    options = ["--no-vectors", "--no-rerank", "-k", 1, *real_llm, "--json"]
+    options = ["--no-rerank", "-k", 1, *real_llm, "--json"]
     result = churim("ask", "How do I reset the router?", EXAMPLES / "manuals", *options)
     assert result["answer"].strip()
     assert (result["hits"][0]["id"], result["trace"]["stages"]["answer"]["calls"]) == ("router_XR-200.md", 1)

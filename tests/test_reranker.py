@@ -8,7 +8,7 @@ from conftest import L6
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from churim import ChurimError, ChurimWarning, Cutoff, Document, Reranker
+from churim import ChurimError, ChurimWarning, Cutoff, Document, Reranker, Settings
 
 FILLER = (
     "이 문서는 분기마다 담당자가 검토합니다. 표와 그림의 번호는 장마다 새로 매겼습니다. 사진은 자료실에서 골랐습니다. "
@@ -46,7 +46,7 @@ def test_full_effort_reads_every_window_and_takes_the_best(full):
 
 def test_an_answer_after_15000_tokens_is_found_for_a_tenth_of_the_reading(reranker):
     long = FILLER * 450 + ANSWER
-    [judgement] = reranker.score(QUESTION, [Document("long", long)])
+    [judgement] = reranker.score(QUESTION, [Document("long", long)]).judgements
     [hit, _] = reranker.rerank(QUESTION, ["주차장 도색 공사는 5월에 합니다.", long])
     assert hit.index == 1
     assert ANSWER in deciding(hit)
@@ -68,7 +68,7 @@ def test_a_long_query_leaves_room_for_the_document(full):
 def test_spans_count_in_the_text_as_written(reranker):
     text = FILLER * 12 + ANSWER + FILLER
     [composed] = reranker.rerank(QUESTION, [Document("a", text, title="안내")])
-    decomposed = [unicodedata.normalize("NFD", own) for own in (QUESTION, text, "안내")]
+    decomposed = [unicodedata.normalize("NFD", part) for part in (QUESTION, text, "안내")]
     [hit] = reranker.rerank(decomposed[0], [Document("a", decomposed[1], title=decomposed[2])])
     assert (hit.text, hit.logit) == (decomposed[1], composed.logit)
     assert unicodedata.normalize("NFC", deciding(hit)) == deciding(composed)
@@ -132,6 +132,14 @@ def test_out_of_time_the_unread_follow_in_their_first_order(full):
     assert 0 in [hit.index for hit in read]
 
 
+def test_top_k_limits_rerank_as_a_keyword_but_not_as_a_searchs_setting(reranker):
+    texts = ["오늘은 맑음", "고양이가 잔다", ANSWER]
+    limited = Reranker(reranker, top_k=1)
+    assert [hit.index for hit in limited.rerank(QUESTION, texts)] == [2]
+    assert len(limited.rerank(QUESTION, texts, top_k=2)) == 2
+    assert len(Reranker(reranker, settings=Settings(top_k=1)).rerank(QUESTION, texts)) == 3
+
+
 def test_cutoffs_apply_after_reranking(reranker):
     hits = reranker.rerank(
         QUESTION, ["오늘은 맑음", "고양이가 잔다", ANSWER], cutoff=Cutoff(min_normalized=0.3, gap=True)
@@ -151,6 +159,10 @@ def test_cutoffs_apply_after_reranking(reranker):
         (lambda r: r.rerank("q" * 20_001, ["a"]), "20,000"),
         (lambda r: r.predict([("a", "b", "c")]), "pairs"),
         (lambda r: Reranker(effort="most"), "effort"),
+        (lambda r: Reranker(pool=10), "pool is a setting of a search"),
+        (lambda r: Reranker(profile="batch"), "profile is a setting of a search"),
+        (lambda r: Reranker(r, effort="full"), "effort cannot change a reranker"),
+        (lambda r: Reranker(r, timeout=3), "timeout cannot change a reranker"),
     ],
 )
 def test_bad_input_is_named(reranker, call, message):

@@ -15,10 +15,9 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from churim import ChurimError, Reranker
 from churim.core.cache import cache_folder
 from churim.core.settings import DEFAULT_EMBEDDER, DEFAULT_RERANKER
-from churim.runtime.compiled import cached_build
+from churim.runtime.build_cache import cached_build
 from churim.runtime.embedder import LocalEmbedder
-from churim.runtime.executor import usable_cpus
-from churim.runtime.scheduler import run_tasks
+from churim.runtime.executor import run_tasks, usable_cpus
 
 ENGLISH = [
     ("how long is the warranty", "Every product is covered for two years."),

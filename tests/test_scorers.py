@@ -5,9 +5,11 @@ import sys
 import numpy as np
 import pytest
 from conftest import L6, Listed, Scripted, ids
+from servers import scripted
 
-from churim import Chain, ChurimError, Cutoff, Passage, Pipeline, Reranker
-from churim.rerank.sparse import Sparse
+from churim import Chain, ChurimError, ChurimWarning, Cutoff, Document, LogitScale, Passage, Pipeline, Reranker
+from churim.protocols import logit_scale
+from churim.rerank.sparse import SparseScorer
 from churim.runtime import torch_encoder
 
 QUERY = "how long do refunds take"
@@ -26,6 +28,55 @@ def test_a_chain_gives_the_costly_scorer_the_best_few():
     hits = Pipeline(None, Chain(cheap, costly, 2), retrievers=[found], prior_weight=0).search("q").hits
     assert [(hit.id, hit.logit) for hit in hits] == [("b", -1), ("c", -5), ("d", None), ("a", None)]
     assert ids(costly.seen) == ["c", "b"]
+
+
+@pytest.mark.parametrize(
+    ("cheap", "costly", "note"),
+    [({"2": None}, {}, "left 1 of its 3"), ({}, {"1": None}, "left 1 of its 2")],
+)
+def test_a_chain_says_which_end_ran_out_of_time(cheap, costly, note):
+    with pytest.warns(ChurimWarning, match="ran out of time"):
+        hits = Reranker(Chain(Scripted(cheap), Scripted(costly), 2)).rerank(QUERY, TEXTS)
+    assert len(hits) == 3
+    assert note in hits.notes[0]
+
+
+def test_a_cross_encoders_scale_brackets_its_logits_and_passes_through_a_chain(reranker):
+    unrelated, answer, _ = in_input_order(reranker.rerank(QUERY, TEXTS))
+    scale = reranker.scale
+    assert unrelated < scale.unrelated + scale.width / 4 < answer < scale.certain + 1
+    assert Reranker(Chain(Scripted({}), reranker)).scale == scale
+    assert Reranker(Chain(reranker, Scripted({}))).scale is None
+
+
+def remote_scores(score_of):
+    def reply(body):
+        scores = [score_of(body["query"], text) for text in body["documents"]]
+        return {"results": [{"index": index, "relevance_score": score} for index, score in enumerate(scores)]}
+
+    return scripted(reply)
+
+
+@pytest.mark.filterwarnings("ignore::churim.ChurimWarning")
+@pytest.mark.parametrize(("prefix", "first", "logit"), [("", "0.5", 0), ("", "-3", 0.5), ("logits:", "0.5", 0.5)])
+def test_a_remote_scorers_scale_never_changes(prefix, first, logit):
+    with remote_scores(lambda _, text: float(text)) as remote:
+        reranker = Reranker(prefix + remote.url)
+        reranker.rerank("q", [first])
+        before = reranker.rerank("q", ["0.5"])
+        mixed = reranker.rerank("q", ["-2", "3", "0.5", "-1", "4"])
+        after = reranker.rerank("q", ["0.5"])
+    assert before[0].logit == mixed[2].logit == after[0].logit == pytest.approx(logit)
+    assert [hit.text for hit in mixed] == ["4", "3", "0.5", "-1", "-2"]
+    assert bool(mixed.notes) == (logit == 0)
+
+
+def test_a_remote_scorer_is_measured_once_and_only_when_asked():
+    with remote_scores(lambda query, text: 6 if query in text else -4) as remote:
+        reranker = Reranker(remote.url)
+        assert remote.seen == []
+        assert [reranker.scale, reranker.scale] == [LogitScale(-4, 6)] * 2
+    assert len(remote.seen) == 1
 
 
 def test_splade_equals_sentence_transformers():
@@ -49,7 +100,9 @@ def test_splade_keeps_vectors_within_a_bound(tiny_model):
     reranker = Reranker(f"splade:{folder}")
     first, again = (reranker.rerank(QUERY, [*TEXTS, LONG]) for _ in range(2))
     assert (first == again, first.tokens > 1000, again.tokens) == (True, True, 0)
-    bounded = Reranker(scorer := Sparse(reranker.scorer._model, cache_bytes=600_000))
+    [itself] = reranker.score(QUERY, [Document("query", QUERY)]).judgements
+    assert logit_scale(reranker, [itself]) == LogitScale(0, pytest.approx(itself.logit))
+    bounded = Reranker(scorer := SparseScorer(reranker.scorer._model, cache_bytes=600_000))
     assert bounded.rerank(QUERY, [*TEXTS, LONG]) == first
     assert len(scorer._cache) < 4
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from churim.core.records import Document as Document
     from churim.core.records import Hit as Hit
     from churim.core.records import Judgement as Judgement
+    from churim.core.records import LogitScale as LogitScale
     from churim.core.records import Passage as Passage
     from churim.core.settings import Settings as Settings
     from churim.documents.rules import Rule as Rule
@@ -42,6 +43,7 @@ _MODULE_OF = {
     "Hit": "core.records",
     "Index": "index.store",
     "Judgement": "core.records",
+    "LogitScale": "core.records",
     "OpenSearch": "retrieval.opensearch",
     "Passage": "core.records",
     "Pipeline": "pipeline",

@@ -15,11 +15,18 @@ from churim.text.sentences import estimate_tokens
 
 _RETRIES = 2
 _REASONING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.DOTALL)
+_CONTROL_TOKEN_START = re.compile(r"<(?=[|｜/A-Za-z])|\[(?=/?INST\])")
 
 
 @dataclass
 class Reply:
-    """`tokens` are those sent and received: the server's count, else an estimate."""
+    """What the LLM wrote.
+
+    Attributes:
+        text: The reply, without its reasoning.
+        tokens: Those sent and received: the server's count, or else an estimate.
+        cut_short: Whether the LLM was stopped before it had finished.
+    """
 
     text: str = ""
     tokens: int = 0
@@ -27,95 +34,145 @@ class Reply:
 
 
 class Chat:
-    """The key is `CHURIM_LLM_API_KEY` alone, so that another service's key is never sent to this one."""
+    """The client of one LLM. A mistake in the set-up raises `ModelError`, and a failure that may pass `Unavailable`.
+
+    Attributes:
+        url: The endpoint, without any secret in it.
+        model: The LLM's name there.
+    """
 
     def __init__(self, settings: Settings) -> None:
+        """Makes no call yet. The key is `CHURIM_LLM_API_KEY` alone, so that another service's key is never sent.
+
+        Args:
+            settings: They name the LLM, its longest reply and the time-out.
+        """
         if not settings.llm_url or not settings.llm_model:
             raise InputError("Name the LLM with --llm-url and --llm-model (llm_url, llm_model). There is no default.")
         from openai import OpenAI
 
-        self.url, self.model, self._timeout = without_secrets(settings.llm_url), settings.llm_model, settings.timeout
+        self.url = without_secrets(settings.llm_url)
+        self.model = settings.llm_model
         self._client = OpenAI(
             base_url=settings.llm_url.rstrip("/").removesuffix("/chat/completions"),
             api_key=os.environ.get("CHURIM_LLM_API_KEY") or "none",
             organization="",
             project="",
             max_retries=_RETRIES,
+            timeout=settings.timeout,
         )
-        self._optional = {"temperature": 0, "max_tokens": settings.llm_max_tokens}
-        self._refused: set[str] = set()  # optional fields that this server does not take
+        self._sampling = {"temperature": 0, "max_tokens": settings.llm_max_tokens}
+        self._refused_fields: set[str] = set()
         self._has_answered = False
 
     def complete(self, system: str, user: str, schema: Mapping[str, Any], deadline: float | None = None) -> Reply:
-        shape = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
-        with self._failures():
-            response = self._create(system, user, deadline, {"response_format": shape})
+        """Returns a whole reply.
+
+        Args:
+            system: The instructions.
+            user: The message.
+            schema: The JSON Schema that the reply should follow, if the server can enforce one.
+            deadline: When to give up, on the clock of `time.monotonic`.
+        """
+        response_format = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
+        with self._translated_errors():
+            response = self._send(system, user, {"response_format": response_format}, deadline=deadline)
             text = response.choices[0].message.content or ""
         tokens = getattr(response.usage, "total_tokens", 0) or estimate_tokens(system + user + text)
         return Reply(_REASONING.sub("", text), tokens)
 
     def stream(self, system: str, user: str, reply: Reply) -> Generator[str, None, None]:
-        """Yields the text as it comes, without any reasoning that opens it, and fills in `reply`."""
-        whole, finished, usage = "", None, {"stream_options": {"include_usage": True}}
-        with self._failures(), self._create(system, user, None, usage, stream=True) as chunks:
+        """Yields the text as it comes, without any reasoning that opens it.
+
+        Args:
+            system: The instructions.
+            user: The message.
+            reply: Is filled in on the way.
+        """
+        received = ""
+        finish_reason = None
+        extras = {"stream_options": {"include_usage": True}}
+        with self._translated_errors(), self._send(system, user, extras, stream=True) as chunks:
             for chunk in chunks:
                 reply.tokens = getattr(chunk.usage, "total_tokens", 0) or reply.tokens
                 for choice in chunk.choices or ():
-                    whole, finished = whole + (choice.delta.content or ""), choice.finish_reason or finished
-                shown = whole.lstrip()
-                if "<think>".startswith(shown[:7]):
-                    shown = shown.partition("</think>")[2].lstrip()
-                if piece := shown[len(reply.text) :]:
-                    reply.text = shown
+                    received += choice.delta.content or ""
+                    finish_reason = choice.finish_reason or finish_reason
+                visible = _after_reasoning(received)
+                if piece := visible[len(reply.text) :]:
+                    reply.text = visible
                     yield piece
-        reply.tokens, reply.cut_short = reply.tokens or estimate_tokens(system + user + whole), finished != "stop"
+        reply.tokens = reply.tokens or estimate_tokens(system + user + received)
+        reply.cut_short = finish_reason != "stop"
 
-    def _create(self, system: str, user: str, deadline: float | None, extra: dict[str, Any], **fixed: Any) -> Any:
+    def _send(
+        self, system: str, user: str, extras: dict[str, Any], deadline: float | None = None, stream: bool = False
+    ) -> Any:
+        """Sends a request, and again without each optional field that the server refuses. Those are remembered."""
         from openai import BadRequestError, UnprocessableEntityError
 
-        fixed |= {"messages": [{"role": "system", "content": system}, {"role": "user", "content": user}]}
-        client: Any = self._client.with_options(timeout=self._timeout)
+        client: Any = self._client
         if deadline is not None:
             client = client.with_options(timeout=max(deadline - time.monotonic(), 0.001), max_retries=0)
-        optional = {name: value for name, value in (extra | self._optional).items() if name not in self._refused}
-        dropped: set[str] = set()
+        required: dict[str, Any] = {
+            "model": self.model,
+            "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
+        }
+        if stream:
+            required["stream"] = True
+        refused = set(self._refused_fields)
         while True:
+            optional = {name: value for name, value in (extras | self._sampling).items() if name not in refused}
             try:
-                response = client.chat.completions.create(model=self.model, **fixed, **optional)
+                response = client.chat.completions.create(**required, **optional)
             except (BadRequestError, UnprocessableEntityError) as error:
-                named = [name for name in optional if name in str(error)] or [n for n in optional if n in extra]
-                if not named:
+                blamed = [name for name in optional if name in str(error)]
+                suspects = blamed or [name for name in optional if name in extras]
+                if not suspects:
                     raise
-                del optional[named[0]]
-                dropped.add(named[0])
+                refused.add(suspects[0])
             else:
-                self._refused, self._has_answered = self._refused | dropped, True
+                self._refused_fields = self._refused_fields | refused
+                self._has_answered = True
                 return response
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
-        """A mistake in the set-up is an error. What may pass is `Unavailable`, which a reranker survives."""
+    def _translated_errors(self) -> Iterator[None]:
         import openai
 
-        llm = f"The LLM at {self.url}"
+        subject = f"The LLM at {self.url}"
         try:
             yield
         except openai.APIStatusError as error:
             status = error.status_code
             if status in (401, 403):
-                raise ModelError(f"{llm} refused the key ({status}). Set CHURIM_LLM_API_KEY.") from error
-            if status == 404 or (status < 429 and status != 408 and not self._has_answered):
-                raise ModelError(f"{llm} refused a request for {self.model!r}: {error.message[:200]}") from error
-            raise Unavailable(f"{llm} answered {status}") from error
+                raise ModelError(f"{subject} refused the key ({status}). Set CHURIM_LLM_API_KEY.") from error
+            is_bad_request = status < 429 and status != 408
+            if status == 404 or (is_bad_request and not self._has_answered):
+                raise ModelError(f"{subject} refused a request for {self.model!r}: {error.message[:200]}") from error
+            raise Unavailable(f"{subject} answered {status}") from error
         except openai.APITimeoutError as error:
-            raise Unavailable(f"{llm} did not answer in time") from error
+            raise Unavailable(f"{subject} did not answer in time") from error
         except (openai.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
-            kind = Unavailable if self._has_answered else ModelError
-            raise kind(f"{llm} cannot be reached, or its reply is no chat completion") from error
+            error_type = Unavailable if self._has_answered else ModelError
+            raise error_type(f"{subject} cannot be reached, or its reply is no chat completion") from error
 
 
 def as_data(question: str, passages: Sequence[Mapping[str, Any]]) -> str:
-    """JSON, so that no text can end its own passage, pose as another, or spell a chat template's control token."""
-    lines = [json.dumps({"id": number, **own}, ensure_ascii=False) for number, own in enumerate(passages, 1)]
+    """Writes a prompt's data as JSON, so that no text can end its passage, pose as another, or spell a control token.
+
+    Args:
+        question: The question.
+        passages: Each passage's fields. They get ids from 1.
+    """
+    lines = [json.dumps({"id": number, **fields}, ensure_ascii=False) for number, fields in enumerate(passages, 1)]
     data = "\n".join(["Passages:", *lines, "", f"Question: {json.dumps(question, ensure_ascii=False)}"])
-    return re.sub(r"<(?=[|｜/A-Za-z])|\[(?=/?INST\])", lambda sign: f"\\u{ord(sign[0]):04x}", data)
+    return _CONTROL_TOKEN_START.sub(lambda sign: f"\\u{ord(sign[0]):04x}", data)
+
+
+def _after_reasoning(received: str) -> str:
+    """Returns what may be shown of an unfinished reply: nothing while it is, or may yet be, inside `<think>`."""
+    text = received.lstrip()
+    if text.startswith("<think>") or "<think>".startswith(text):
+        return text.partition("</think>")[2].lstrip()
+    return text

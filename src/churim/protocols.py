@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.records import Document, Judgement, Passage, ScoreKind
+from churim.core.records import Document, Judgement, LogitScale, Passage, ScoreKind
 
 Vectors = NDArray[np.float32]
 
@@ -94,7 +94,11 @@ class Retriever(Protocol):
 
 
 class Scorer(Protocol):
-    """Judges how well each candidate answers a question."""
+    """Judges how well each candidate answers a question.
+
+    A scorer may declare the range of its logits in an attribute `scale`, a `LogitScale`. If that range depends on the
+    query, it sets `half` in its judgements instead.
+    """
 
     @property
     def name(self) -> str:
@@ -158,6 +162,22 @@ class Embedder(Protocol):
             texts: The passages, each with its title.
         """
         ...
+
+
+def logit_scale(scorer: Scorer, judgements: Sequence[Judgement | None] = ()) -> LogitScale | None:
+    """Returns the range of a scorer's logits, or `None` if it is unknown or they only express an order.
+
+    Args:
+        scorer: The scorer.
+        judgements: What it returned for one query, for a scorer whose range depends on the query.
+    """
+    if scorer.order_only:
+        return None
+    for judgement in judgements:
+        if judgement and judgement.half is not None and not judgement.passed_over:
+            return LogitScale(0.0, judgement.half)
+    declared: LogitScale | None = getattr(scorer, "scale", None)
+    return declared
 
 
 def score_kind(retriever: Retriever) -> ScoreKind:

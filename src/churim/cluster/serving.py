@@ -5,19 +5,29 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
-from churim.cluster.connection import connect, worker_options
+from churim.cluster import connect, worker_options
 from churim.core.errors import ChurimError
 from churim.server import ServerConfig, create_app
 from churim.server.running import check_exposure
 
 APPLICATION = "churim"
-_ONGOING = 1000  # so that the application's own queue, which counts tokens, is the one that refuses
+_MOST_ONGOING_REQUESTS = 1000  # so that the application's own queue, which counts tokens, is the one that refuses
 
 
 def run(
     config: ServerConfig, host: str, port: int, ready: Callable[[int], None], address: str, replicas: int, cpus: int
 ) -> None:
-    """Serves until SIGTERM or Ctrl-C, and then takes the application off the cluster."""
+    """Serves until SIGTERM or Ctrl-C, and then takes the application off the cluster.
+
+    Args:
+        config: What each replica serves.
+        host: The address that Ray's proxy listens on.
+        port: Its port.
+        ready: Is called with the port when requests are taken.
+        address: The cluster's, as `ray.init` takes it.
+        replicas: How many copies of the application run.
+        cpus: How many CPUs each one gets.
+    """
     check_exposure(config, host)
     ray = connect(address)
     from ray import serve
@@ -27,7 +37,7 @@ def run(
     deployment = serve.deployment(
         serve.ingress(lambda: create_app(config))(type("Replica", (), {})),
         num_replicas=replicas,
-        max_ongoing_requests=_ONGOING,
+        max_ongoing_requests=_MOST_ONGOING_REQUESTS,
         max_constructor_retry_count=1,
         graceful_shutdown_timeout_s=120,
         ray_actor_options=worker_options(cpus),

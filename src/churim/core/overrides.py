@@ -84,12 +84,13 @@ def shows_settings(groups: Collection[Group] = tuple(Group)) -> Callable[[Functi
     return decorate
 
 
-def refuse_build_settings(overrides: Mapping[str, object]) -> None:
+def refuse_build_settings(overrides: Mapping[str, object], also: Collection[str] = ()) -> None:
     """Raises `InputError` for a setting that a scorer given as an object would ignore.
 
     Args:
         overrides: The settings that came with that object.
+        also: Further settings that nothing else would use.
     """
-    for name in _BUILD_SETTINGS:
+    for name in (*_BUILD_SETTINGS, *also):
         if overrides.get(name) is not None:
             raise InputError(f"{name} cannot change a reranker that is already built. Give it to Reranker(...) there.")

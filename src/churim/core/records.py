@@ -91,6 +91,24 @@ class Passage(Document):
 
 
 @dataclass(frozen=True)
+class LogitScale:
+    """The range of one scorer's logits, so that weights and thresholds can be stated for any scorer.
+
+    Attributes:
+        unrelated: The usual logit of a text that has nothing to do with the query.
+        certain: The usual logit of a text that holds the query word for word.
+    """
+
+    unrelated: float
+    certain: float
+
+    @property
+    def width(self) -> float:
+        """How many logits lie between the two."""
+        return self.certain - self.unrelated
+
+
+@dataclass(frozen=True)
 class Judgement:
     """What a scorer made of one candidate.
 

@@ -174,7 +174,7 @@ class Index:
             vectors: tuple[Any, ...] = ()
             if self._wanted_embedder:
                 model = self.embedder.model
-                vectors = model.files.name, model.weights_hash, model.recipe.width
+                vectors = model.files.name, model.weights_hash, model.config.width
             layout = Layout(self._wanted_analyzer or "bigram", self._wanted_timezone or _local_zone(), *vectors)
             # Without the primary key, concurrent merges would duplicate new rows.
             self._database.create_table(_TABLE, schema=layout.schema()).set_unenforced_primary_key("key")

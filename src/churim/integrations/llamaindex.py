@@ -13,15 +13,28 @@ with needs_extra("llamaindex", "This adapter"):
 
 
 class ChurimRerank(BaseNodePostprocessor):  # type: ignore[misc]
+    """Reranks LlamaIndex nodes.
+
+    Attributes:
+        top_n: The most nodes to return. `None` returns all.
+    """
+
     top_n: int | None = 5
     _reranker: Reranker = PrivateAttr()
 
     def __init__(self, reranker: Reranker | None = None, **fields: Any) -> None:
+        """Loads the default reranker, unless one is given.
+
+        Args:
+            reranker: The reranker.
+            fields: `top_n`, and the fields of LlamaIndex's own postprocessors.
+        """
         super().__init__(**fields)
         self._reranker = reranker or Reranker()
 
     @classmethod
     def class_name(cls) -> str:
+        """Returns the name that LlamaIndex saves it under."""
         return "ChurimRerank"
 
     def _postprocess_nodes(
@@ -29,6 +42,6 @@ class ChurimRerank(BaseNodePostprocessor):  # type: ignore[misc]
     ) -> list[NodeWithScore]:
         if query_bundle is None:
             raise InputError("Reranking needs the query.")
-        texts = [own.node.get_content(MetadataMode.EMBED) for own in nodes]
+        texts = [scored.node.get_content(MetadataMode.EMBED) for scored in nodes]
         hits = self._reranker.rerank(query_bundle.query_str, texts, self.top_n)
         return [NodeWithScore(node=nodes[hit.index or 0].node, score=hit.score) for hit in hits]

@@ -1,1 +1,1 @@
-"""Scoring candidates with a cross-encoder."""
+"""Scorers of every kind, and the `Reranker` that users call them through."""

@@ -1,6 +1,5 @@
 """Cross-encoders as scorers, on the built-in runtime or through torch."""
 
-import time
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -11,89 +10,137 @@ from numpy.typing import NDArray
 
 from churim.core.cache import digest
 from churim.core.errors import ChurimWarning
-from churim.core.records import Document, Judgement
+from churim.core.records import Document, Judgement, LogitScale
 from churim.core.settings import DEFAULT_RERANKER, Effort
 from churim.protocols import ScoreResult
-from churim.rerank.reading import READING_VERSION, Look, Query, Reading, View
+from churim.rerank.reading import READING_VERSION, EncodedQuery, ReadingPlan, View, Window
 from churim.runtime.cross_encoder import CrossEncoder
-from churim.runtime.scheduler import Task, run_tasks
+from churim.runtime.executor import Task, run_tasks, should_stop
 from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.sentences import estimate_tokens
 
-_SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 5, 200
+# How much text is tried on the vocabulary.
+_SAMPLED_TEXTS = 5
+_SAMPLED_CHARACTERS = 200
 
 
 class CrossScorer:
+    """Scores each candidate by the best window of it that a cross-encoder reads."""
+
     order_only = False
 
     def __init__(self, model: CrossEncoder | TorchEncoder, effort: Effort) -> None:
-        self.model, self.name, self._effort = model, model.files.name, effort
+        """Wraps a loaded model.
+
+        Args:
+            model: The cross-encoder.
+            effort: Whether long texts are read in excerpts or in full.
+        """
+        self.model = model
+        self.name = model.files.name
         self.identity = digest(model.identity, effort, READING_VERSION)
+        self._effort = effort
+
+    @property
+    def scale(self) -> LogitScale:
+        """The model's usual logits, as measured on the built-in samples."""
+        return self.model.scale
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
     ) -> ScoreResult:
-        self._check_vocabulary([query], [candidate.text for candidate in candidates])
-        prepared, readings = Query(self.model, query), dict[tuple[str, str], Reading]()
+        """Scores the candidates. Equal ones are read once.
+
+        Args:
+            query: The question.
+            candidates: The most urgent first.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        self._warn_if_unreadable([query], [candidate.text for candidate in candidates])
+        encoded = EncodedQuery(self.model, query)
+        plans: dict[tuple[str, str], ReadingPlan] = {}
         for candidate in candidates:
-            readings.setdefault((candidate.title, candidate.text), Reading(prepared, candidate, self._effort))
+            plans.setdefault((candidate.title, candidate.text), ReadingPlan(encoded, candidate, self._effort))
         if isinstance(self.model, CrossEncoder):
-            run_tasks([partial(_start, self.model, own) for own in readings.values()], deadline, cancel)
+            run_tasks([partial(_start, self.model, plan) for plan in plans.values()], deadline, cancel)
         else:
-            _read_in_batches(self.model, prepared, readings.values(), deadline, cancel)
-        judged = {key: reading.judgement() for key, reading in readings.items()}
-        notes = [f"Only the first {len(prepared.ids)} tokens of the query were read."] * prepared.was_cut
-        return ScoreResult([judged[candidate.title, candidate.text] for candidate in candidates], notes)
+            _score_in_batches(self.model, encoded, plans.values(), deadline, cancel)
+        judgements = {key: plan.judgement() for key, plan in plans.items()}
+        notes = []
+        if encoded.was_truncated:
+            notes.append(f"Only the first {len(encoded.ids)} tokens of the query were read.")
+        return ScoreResult([judgements[candidate.title, candidate.text] for candidate in candidates], notes)
 
     def views(self, query: str, judged: Iterable[tuple[Document, Judgement]]) -> list[View]:
-        prepared = Query(self.model, query)
-        return [Reading(prepared, candidate, self._effort).view(judgement) for candidate, judgement in judged]
+        """Returns the text that the model was shown of each candidate, so that training can show it the same.
+
+        Args:
+            query: The question.
+            judged: Candidates, each with what `score` made of it.
+        """
+        encoded = EncodedQuery(self.model, query)
+        return [ReadingPlan(encoded, candidate, self._effort).view(judgement) for candidate, judgement in judged]
 
     def predict(self, pairs: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-        self._check_vocabulary(*([pair[side] for pair in pairs] for side in (0, 1)))
-        model, outputs = self.model, dict[int, NDArray[np.float32]]()
+        """Scores pairs as sentence-transformers' `CrossEncoder.predict` does.
+
+        Args:
+            pairs: Each a query and a text.
+        """
+        self._warn_if_unreadable([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+        model = self.model
+        outputs: dict[int, NDArray[np.float32]] = {}
         if isinstance(model, TorchEncoder):
             for batch in model.batches([estimate_tokens("".join(pair)) for pair in pairs]):
                 outputs.update(zip(batch, model.predict([pairs[place] for place in batch]), strict=True))
         else:
 
-            def fill(place: int) -> Sequence[Task]:
+            def predict_pair(place: int) -> Sequence[Task]:
                 outputs[place] = model.predict(*pairs[place]).squeeze()
                 return []
 
-            run_tasks([partial(fill, place) for place in range(len(pairs))])
+            run_tasks([partial(predict_pair, place) for place in range(len(pairs))])
         return np.array([outputs[place] for place in range(len(pairs))], np.float32)
 
-    def _check_vocabulary(self, queries: Sequence[str], texts: Sequence[str]) -> None:
-        samples = (" ".join(text[:_SAMPLED_CHARACTERS] for text in own[:_SAMPLED_TEXTS]) for own in (queries, texts))
-        if not all(map(self.model.tokenizer.can_read, samples)):
-            advice = f" Use a multilingual model, such as {DEFAULT_RERANKER}." * (self.name != DEFAULT_RERANKER)
-            message = f"The vocabulary of {self.name} cannot read this text, so its scores mean little.{advice}"
-            warnings.warn(message, ChurimWarning, 5)
+    def _warn_if_unreadable(self, queries: Sequence[str], texts: Sequence[str]) -> None:
+        if self._can_read(queries) and self._can_read(texts):
+            return
+        message = f"The vocabulary of {self.name} cannot read this text, so its scores mean little."
+        if self.name != DEFAULT_RERANKER:
+            message += f" Use a multilingual model, such as {DEFAULT_RERANKER}."
+        warnings.warn(message, ChurimWarning, stacklevel=5)
+
+    def _can_read(self, texts: Sequence[str]) -> bool:
+        sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[:_SAMPLED_TEXTS])
+        return self.model.tokenizer.can_read(sample)
 
 
-def _start(model: CrossEncoder, reading: Reading) -> Sequence[Task]:
-    first, *others = reading.start()
-    return [partial(_look, model, reading, own) for own in [first, *others]] if others else _look(model, reading, first)
+def _start(model: CrossEncoder, plan: ReadingPlan) -> Sequence[Task]:
+    windows = plan.first_windows()
+    if len(windows) == 1:  # saves a turn in the queue
+        return _score_window(model, plan, windows[0])
+    return [partial(_score_window, model, plan, window) for window in windows]
 
 
-def _look(model: CrossEncoder, reading: Reading, look: Look) -> Sequence[Task]:
-    logit = model.logit(reading.query.ids, reading.ids(look), hasty=look.is_skim)
-    return [partial(_look, model, reading, own) for own in reading.record(look, logit)]
+def _score_window(model: CrossEncoder, plan: ReadingPlan, window: Window) -> Sequence[Task]:
+    logit = model.logit(plan.query.ids, plan.ids(window), early_exit=window.is_skim)
+    return [partial(_score_window, model, plan, following) for following in plan.next_windows(window, logit)]
 
 
-def _read_in_batches(
-    model: TorchEncoder, query: Query, readings: Iterable[Reading], deadline: float | None, cancel: Event | None
+def _score_in_batches(
+    model: TorchEncoder, query: EncodedQuery, plans: Iterable[ReadingPlan], deadline: float | None, cancel: Event | None
 ) -> None:
-    """All the first looks, and then all that they led to."""
-    waiting = [(reading, look) for reading in readings for look in reading.start()]
+    """Scores all the first windows, and then all that they led to."""
+    waiting = [(plan, window) for plan in plans for window in plan.first_windows()]
     while waiting:
-        current, waiting = waiting, []
-        lengths = [len(query.ids) + model.tokenizer.pair_overhead + len(look.positions) for _, look in current]
-        for batch in model.batches(lengths, keep_order=deadline is not None):
-            if (cancel and cancel.is_set()) or (deadline is not None and time.monotonic() >= deadline):
+        current = waiting
+        waiting = []
+        lengths = [query.overhead + len(window.positions) for _, window in current]
+        for positions in model.batches(lengths, keep_order=deadline is not None):
+            if should_stop(deadline, cancel):
                 return
-            looks = [current[place] for place in batch]
-            logits = model.logits([(query.text, reading.text(look)) for reading, look in looks])
-            for (reading, look), logit in zip(looks, logits, strict=True):
-                waiting += [(reading, own) for own in reading.record(look, logit)]
+            batch = [current[position] for position in positions]
+            logits = model.logits([(query.text, plan.text(window)) for plan, window in batch])
+            for (plan, window), logit in zip(batch, logits, strict=True):
+                waiting += [(plan, following) for following in plan.next_windows(window, logit)]

@@ -11,7 +11,12 @@ from churim.protocols import Scorer
 
 
 def check_scorer(scorer: Scorer | None, settings: Settings) -> None:
-    """Refuses thresholds and calibrations that this scorer's output cannot support."""
+    """Raises `InputError` for a threshold or a calibration that a scorer's output cannot support.
+
+    Args:
+        scorer: The scorer, or `None` if nothing is reranked.
+        settings: The request's settings.
+    """
     if scorer is None or scorer.order_only:
         if settings.cutoff.needs_scores:
             raise InputError("A cut-off on scores needs a reranker that gives scores. Use top_k alone.")
@@ -23,17 +28,28 @@ def check_scorer(scorer: Scorer | None, settings: Settings) -> None:
 
 
 def ranked(judgements: Sequence[Judgement | None], advice: Sequence[float], order_only: bool) -> list[int]:
-    """Positions, best first: the scored, then those that a chain passed over, then the unread in their first order."""
-    if len(judgements) != len(advice) or not all(math.isfinite(j.logit) for j in judgements if j):
+    """Returns positions, best first: the scored, then those that were passed over, then the unread in their order.
+
+    Args:
+        judgements: One for each candidate.
+        advice: The logits that the first stage takes off each candidate.
+        order_only: Whether the logits only express an order, which advice cannot be weighed against.
+    """
+    are_finite = all(math.isfinite(judgement.logit) for judgement in judgements if judgement)
+    if len(judgements) != len(advice) or not are_finite:
         raise ModelError("The scorer must return a finite logit, or None, for each candidate.")
 
-    def key(place: int) -> tuple[int, float]:
-        if (judgement := judgements[place]) is None:
+    def tier_and_loss(place: int) -> tuple[int, float]:
+        judgement = judgements[place]
+        if judgement is None:
             return 2, 0
-        # Before squashing, so that saturated scores make no ties.
-        return judgement.passed_over, (0 if order_only or judgement.passed_over else advice[place]) - judgement.logit
+        if judgement.passed_over:
+            return 1, -judgement.logit
+        if order_only:
+            return 0, -judgement.logit
+        return 0, advice[place] - judgement.logit  # before squashing, so that saturated scores make no ties
 
-    return sorted(range(len(advice)), key=key)
+    return sorted(range(len(advice)), key=tier_and_loss)
 
 
 def put_in_order(
@@ -43,17 +59,37 @@ def put_in_order(
     calibration: Calibration | None = None,
     order_only: bool = False,
 ) -> list[Candidate]:
-    """Fills in the candidates, and returns them best first."""
+    """Writes each candidate's scores and final rank into it, and returns them best first.
+
+    Args:
+        pool: The candidates.
+        judgements: One for each of them.
+        prior_weight: How much the first stage's advice counts.
+        calibration: Gives each scored candidate a probability.
+        order_only: Whether the logits only express an order, and are not to be shown.
+    """
     advice = [prior_weight * candidate.shortfall for candidate in pool]
     order = ranked(judgements, advice, order_only)
     for rank, place in enumerate(order, 1):
-        candidate, judgement = pool[place], judgements[place]
+        candidate = pool[place]
+        judgement = judgements[place]
         candidate.final_rank = rank
-        if judgement:
-            candidate.spans, candidate.read, candidate.terms = judgement.spans, judgement.read, judgement.terms
-        if judgement and not order_only and not judgement.passed_over:
-            value, half = judgement.logit - advice[place], judgement.half
-            candidate.logit = judgement.logit
-            candidate.score = sigmoid(value) if half is None else max(value, 0) / (max(value, 0) + half)
-            candidate.probability = calibration.probability(judgement.logit) if calibration else None
+        if judgement is None:
+            continue
+        candidate.spans = judgement.spans
+        candidate.read = judgement.read
+        candidate.terms = judgement.terms
+        if order_only or judgement.passed_over:
+            continue
+        candidate.logit = judgement.logit
+        candidate.score = _squash(judgement.logit - advice[place], judgement.half)
+        candidate.probability = calibration.probability(judgement.logit) if calibration else None
     return [pool[place] for place in order]
+
+
+def _squash(value: float, half: float | None) -> float:
+    """Maps a value to 0..1: by the sigmoid, or for an output from 0 upwards so that `half` gives 0.5."""
+    if half is None:
+        return sigmoid(value)
+    value = max(value, 0)
+    return value / (value + half)

@@ -1,1 +1,1 @@
-"""Model files to numbers, on ONNX Runtime."""
+"""Runs models: finds their files, compiles them to ONNX graphs, and schedules the work on the CPU's cores."""

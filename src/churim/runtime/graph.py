@@ -1,122 +1,154 @@
-"""The ONNX graph of a BERT or XLM-R encoder, for one unpadded sequence a run.
+"""Builds the ONNX graph of a BERT or XLM-R encoder, for one unpadded sequence a run.
 
 With no padding and no batch, a score cannot depend on its neighbours. Word embeddings are looked up outside the
-graph, so that their large table stays on disk. Values are [tokens, width] throughout.
+graph, so that their large table stays on disk. Values are [tokens, width] throughout, and go by their names.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from churim.runtime.recipe import Recipe
+from churim.runtime.config import ModelConfig
 from churim.runtime.weights import Weights
 
-_FUSED = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu"}
+_MICROSOFT_OPERATORS = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu"}
 
 Floats = NDArray[np.float32]
-Linear = tuple[str, Floats]  # a matrix product, and the bias that its consumer still has to add
 
 
-class Graph:
-    """The float32 graph."""
+class Linear(NamedTuple):
+    """The output of a linear layer.
 
-    def __init__(self, weights: Weights, recipe: Recipe) -> None:
-        self.weights, self.recipe = weights, recipe
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+    Attributes:
+        product: The name of the matrix product.
+        bias: What the next operator still has to add, as most can do that for free.
+    """
+
+    product: str
+    bias: Floats
+
+
+class GraphBuilder:
+    """Builds the float32 graph.
+
+    Attributes:
+        linear_inputs: After `build`, the name of the value that enters each of the encoder's linear layers.
+    """
+
+    def __init__(self, weights: Weights, config: ModelConfig) -> None:
+        """Starts an empty graph.
+
+        Args:
+            weights: The model's tensors.
+            config: Its shape.
+        """
+        self._weights = weights
+        self._config = config
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
         self.linear_inputs: dict[str, str] = {}
 
     def build(self) -> onnx.ModelProto:
-        """`late` lists the tokens that a reranker's second-last layer carries on."""
-        layers = self.recipe.layers
+        """Returns the graph.
+
+        Its inputs are the tokens' word embeddings (`words`), their token types (`types`), and the positions that a
+        reranker's second-last layer carries on (`late`).
+        """
+        config = self._config
         inputs = [
-            helper.make_tensor_value_info("words", TensorProto.FLOAT, ["tokens", self.recipe.width]),
+            helper.make_tensor_value_info("words", TensorProto.FLOAT, ["tokens", config.width]),
             helper.make_tensor_value_info("types", TensorProto.INT64, ["tokens"]),
             helper.make_tensor_value_info("late", TensorProto.INT64, ["kept"]),
         ]
-        kept = {} if self.recipe.head in ("mean", "sparse") else {layers - 1: self.integers(0)}
-        if self.recipe.head == "rank":
-            kept[layers - 2] = "late"
-        x = self.embed("words", "types")
-        for number in range(layers):
-            x = self.layer(x, number, kept.get(number))
-        return self.model(inputs, self.head(x))
-
-    def model(self, inputs: list[onnx.ValueInfoProto], *outputs: str) -> onnx.ModelProto:
-        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        graph = helper.make_graph(self.nodes, "encoder", inputs, results, self.constants)
+        kept_positions = {}
+        if config.head in ("rank", "cls"):  # these heads read the first token alone
+            kept_positions[config.layers - 1] = self._integers(0)
+        if config.head == "rank":
+            kept_positions[config.layers - 2] = "late"
+        hidden = self._embed("words", "types")
+        for number in range(config.layers):
+            hidden = self._layer(hidden, number, kept_positions.get(number))
+        output = helper.make_tensor_value_info(self._head(hidden), TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "encoder", inputs, [output], self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
-    def embed(self, words: str, types: str) -> str:
-        table = self.weights["embeddings.position_embeddings.weight"][self.recipe.first_position :]
-        positions = self.op("Slice", self.constant(table), self.integers(0), self.op("Shape", types))
-        kinds = self.weights["embeddings.token_type_embeddings.weight"]
-        # XLM-R has one token type, whatever its tokenizer emits.
-        typed = self.op("Gather", self.constant(np.resize(kinds, (2, kinds.shape[1]))), types)
-        return self.norm(self.op("Add", self.op("Add", words, typed), positions), "embeddings.LayerNorm")
+    def _embed(self, words: str, types: str) -> str:
+        position_table = self._weights["embeddings.position_embeddings.weight"][self._config.first_position :]
+        positions = self._op("Slice", self._constant(position_table), self._integers(0), self._op("Shape", types))
+        type_table = self._weights["embeddings.token_type_embeddings.weight"]
+        type_table = np.resize(type_table, (2, self._config.width))  # XLM-R has one, whatever its tokenizer emits
+        typed_words = self._op("Add", words, self._op("Gather", self._constant(type_table), types))
+        return self._normalize(self._op("Add", typed_words, positions), "embeddings.LayerNorm")
 
-    def layer(self, x: str, number: int, keep: str | None = None) -> str:
-        """One encoder layer. All tokens are attended to, but only those in `keep` are carried on."""
+    def _layer(self, hidden: str, number: int, kept_positions: str | None) -> str:
+        """Adds one encoder layer. All tokens are attended to, but only those at `kept_positions` are carried on."""
         name = f"encoder.layer.{number}"
         query, key, value = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
-        if keep:
-            kept = self.op("Gather", x, keep)
-            parts = self.linears(kept, query) + self.linears(x, key, value)
+        if kept_positions:
+            kept = self._op("Gather", hidden, kept_positions)
+            projections = self._linears(kept, query) + self._linears(hidden, key, value)
         else:
-            kept, parts = x, self.linears(x, query, key, value)
-        batched = [self.op("Unsqueeze", product, self.integers(0)) for product, _ in parts]
-        biases = self.constant(np.concatenate([bias for _, bias in parts]))
-        mixed = self.op("MultiHeadAttention", *batched, biases, num_heads=self.recipe.attention_heads)
-        x = self.project(self.op("Squeeze", mixed, self.integers(0)), kept, f"{name}.attention.output")
-        [(inner, bias)] = self.linears(x, f"{name}.intermediate.dense")
-        return self.project(self.op("BiasGelu", inner, self.constant(bias)), x, f"{name}.output")
+            kept = hidden
+            projections = self._linears(hidden, query, key, value)
+        batched = [self._op("Unsqueeze", projection.product, self._integers(0)) for projection in projections]
+        biases = self._constant(np.concatenate([projection.bias for projection in projections]))
+        attended = self._op("MultiHeadAttention", *batched, biases, num_heads=self._config.attention_heads)
+        hidden = self._output_block(self._op("Squeeze", attended, self._integers(0)), kept, f"{name}.attention.output")
+        [intermediate] = self._linears(hidden, f"{name}.intermediate.dense")
+        return self._output_block(self._gelu(intermediate), hidden, f"{name}.output")
 
-    def head(self, x: str) -> str:
-        if self.recipe.head == "sparse":
-            product, bias = self.exact_linear(x, "lm_head.dense")
-            x = self.norm(self.op("BiasGelu", product, self.constant(bias)), "lm_head.layer_norm")
-            [(product, bias)] = self.linears(x, "lm_head.decoder")
-            return self.with_bias((self.op("ReduceMax", product, axes=[0]), bias))
-        if self.recipe.head != "rank":
-            return self.op("ReduceMean", x, axes=[0])
-        roberta = "classifier.out_proj.weight" in self.weights
-        pooler, classifier = ("classifier.dense", "classifier.out_proj") if roberta else ("pooler.dense", "classifier")
-        pooled = self.op("Tanh", self.with_bias(self.exact_linear(x, pooler)))
-        return self.with_bias(self.exact_linear(pooled, classifier))
+    def _head(self, hidden: str) -> str:
+        if self._config.head == "sparse":
+            hidden = self._normalize(self._gelu(self._float_linear(hidden, "lm_head.dense")), "lm_head.layer_norm")
+            [decoded] = self._linears(hidden, "lm_head.decoder")
+            return self._add_bias(Linear(self._op("ReduceMax", decoded.product, axes=[0]), decoded.bias))
+        if self._config.head != "rank":
+            return self._op("ReduceMean", hidden, axes=[0])
+        is_roberta = "classifier.out_proj.weight" in self._weights
+        pooler = "classifier.dense" if is_roberta else "pooler.dense"
+        classifier = "classifier.out_proj" if is_roberta else "classifier"
+        pooled = self._op("Tanh", self._add_bias(self._float_linear(hidden, pooler)))
+        return self._add_bias(self._float_linear(pooled, classifier))
 
-    def project(self, x: str, residual: str, name: str) -> str:
-        [linear] = self.linears(x, f"{name}.dense")
+    def _output_block(self, hidden: str, residual: str, name: str) -> str:
+        [dense] = self._linears(hidden, f"{name}.dense")
         # The fused SkipLayerNormalization is five times slower than these three operators.
-        return self.norm(self.op("Add", self.with_bias(linear), residual), f"{name}.LayerNorm")
+        return self._normalize(self._op("Add", self._add_bias(dense), residual), f"{name}.LayerNorm")
 
-    def norm(self, x: str, name: str) -> str:
-        scale, shift = (self.constant(self.weights[f"{name}.{part}"]) for part in ("weight", "bias"))
-        return self.op("LayerNormalization", x, scale, shift, epsilon=self.recipe.epsilon)
+    def _normalize(self, hidden: str, name: str) -> str:
+        scale = self._constant(self._weights[f"{name}.weight"])
+        shift = self._constant(self._weights[f"{name}.bias"])
+        return self._op("LayerNormalization", hidden, scale, shift, epsilon=self._config.epsilon)
 
-    def linears(self, x: str, *names: str) -> list[Linear]:
-        """The encoder's linear layers that read `x`."""
-        self.linear_inputs.update(dict.fromkeys(names, x))
-        return [self.exact_linear(x, name) for name in names]
+    def _linears(self, hidden: str, *names: str) -> list[Linear]:
+        """Adds those of the encoder's linear layers that read one value. A subclass may quantise them."""
+        self.linear_inputs.update(dict.fromkeys(names, hidden))
+        return [self._float_linear(hidden, name) for name in names]
 
-    def exact_linear(self, x: str, name: str) -> Linear:
-        return self.op("MatMul", x, self.constant(self.weights[f"{name}.weight"].T)), self.weights[f"{name}.bias"]
+    def _float_linear(self, hidden: str, name: str) -> Linear:
+        matrix = self._constant(self._weights[f"{name}.weight"].T)
+        return Linear(self._op("MatMul", hidden, matrix), self._weights[f"{name}.bias"])
 
-    def with_bias(self, linear: Linear) -> str:
-        return self.op("Add", linear[0], self.constant(linear[1]))
+    def _add_bias(self, linear: Linear) -> str:
+        return self._op("Add", linear.product, self._constant(linear.bias))
 
-    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{kind}_{len(self.nodes)}"
-        domain = "com.microsoft" if kind in _FUSED else ""
-        self.nodes.append(helper.make_node(kind, inputs, [output], domain=domain, **attributes))
+    def _gelu(self, linear: Linear) -> str:
+        return self._op("BiasGelu", linear.product, self._constant(linear.bias))
+
+    def _op(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{operator}_{len(self._nodes)}"
+        domain = "com.microsoft" if operator in _MICROSOFT_OPERATORS else ""
+        self._nodes.append(helper.make_node(operator, inputs, [output], domain=domain, **attributes))
         return output
 
-    def constant(self, value: ArrayLike, dtype: type = np.float32) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), f"c{len(self.constants)}"))
-        return self.constants[-1].name
+    def _constant(self, value: ArrayLike, dtype: type = np.float32) -> str:
+        name = f"c{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
 
-    def integers(self, *values: int) -> str:
-        return self.constant(values, np.int64)
+    def _integers(self, *values: int) -> str:
+        return self._constant(values, np.int64)

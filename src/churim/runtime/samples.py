@@ -1,4 +1,15 @@
-"""Ordinary questions with their answers, on which a model's activations are observed when it is compiled."""
+"""Built-in questions and answers, on which a model is measured, so that no constant has to be fitted to it by hand."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from churim.core.records import LogitScale
+from churim.runtime.tokenizer import Ids, Tokenizer
+
+Pair = tuple[Ids, Ids]  # the tokens of a query and of a text
+
+_QUOTED_TOKENS = 20
 
 SAMPLES = [
     (
@@ -43,3 +54,38 @@ SAMPLES = [
         "시스템 개선이 주요 원인이며, 금리 상승으로 기업의 설비 투자는 감소할 것으로 전망됨",
     ),
 ]
+
+
+def sample_pairs(tokenizer: Tokenizer, max_tokens: int) -> list[Pair]:
+    """Tokenises each sample question with its answer.
+
+    Args:
+        tokenizer: The model's.
+        max_tokens: The model's longest input, to which the pairs are cut.
+    """
+    room = max_tokens - tokenizer.pair_overhead
+    return [
+        (tokenizer.encode(question).ids[: room // 4], tokenizer.encode(answer).ids[: room * 3 // 4])
+        for question, answer in SAMPLES
+    ]
+
+
+def mismatched(pairs: list[Pair]) -> list[Pair]:
+    """Pairs each answer with the questions of the two samples before it, which it has nothing to do with.
+
+    Args:
+        pairs: Questions with their answers.
+    """
+    return [(pairs[number - shift][0], answer) for number, (_, answer) in enumerate(pairs) for shift in (1, 2)]
+
+
+def measure_scale(logit: Callable[[Ids, Ids], float], pairs: list[Pair]) -> LogitScale:
+    """Measures a cross-encoder's median logits for unrelated texts, and for texts that begin with the query.
+
+    Args:
+        logit: Scores a query and a text.
+        pairs: Questions with their answers.
+    """
+    unrelated = [logit(question, answer) for question, answer in mismatched(pairs)]
+    certain = [logit(answer[: min(_QUOTED_TOKENS, len(answer) // 3)], answer) for _, answer in pairs]
+    return LogitScale(float(np.median(unrelated)), float(np.median(certain)))

@@ -1,4 +1,4 @@
-"""Text to token ids and offsets, and ids to a model's input."""
+"""Turns text into token ids with offsets, and ids into a model's input."""
 
 import json
 import unicodedata
@@ -12,56 +12,98 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from churim.core.cache import digest
-from churim.core.errors import ModelError
 from churim.core.unicode import Composed
-from churim.runtime.compiled import cached_build
+from churim.runtime.build_cache import cached_build
+from churim.runtime.files import damaged, file_stamp
 
 Ids = NDArray[np.int64]
-_MOST_LOST = 0.4
+
+_MOST_LETTERS_LOST = 0.4
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """A tokenised text, without special tokens.
+
+    Attributes:
+        ids: The tokens' numbers in the vocabulary.
+        offsets: Each token's start and end, in characters of the text as the user wrote it.
+    """
+
     ids: Ids
-    offsets: Ids  # [tokens, 2], in characters of the text as the user wrote it
+    offsets: Ids
 
     def __len__(self) -> int:
         return len(self.ids)
 
 
 @dataclass(frozen=True)
-class Input:
+class ModelInput:
+    """One sequence as a model takes it, with its special tokens.
+
+    Attributes:
+        ids: The tokens' numbers in the vocabulary.
+        types: Their token type ids.
+        in_text: Which tokens belong to the second part of a pair.
+    """
+
     ids: Ids
     types: Ids
-    in_text: NDArray[np.bool_]  # which tokens are the second of a pair
+    in_text: NDArray[np.bool_]
 
-    def feed(self, words: NDArray[np.floating], hasty: bool = False) -> dict[str, NDArray[np.generic]]:
-        """The graph's inputs. In haste the text's tokens leave one layer early, when the query has read them."""
-        late = np.flatnonzero(~self.in_text) if hasty else np.arange(len(self.ids))
+    def feed(self, words: NDArray[np.floating], early_exit: bool = False) -> dict[str, NDArray[np.generic]]:
+        """Returns the inputs of the compiled graph.
+
+        Args:
+            words: The model's word embeddings.
+            early_exit: Whether the text's tokens stop one layer early, when the query's tokens have read them.
+        """
+        late = np.flatnonzero(~self.in_text) if early_exit else np.arange(len(self.ids))
         return {"words": words[self.ids].astype(np.float32), "types": self.types, "late": late}
 
 
 class Tokenizer:
-    """Never reconfigured after loading, so threads can share it."""
+    """A model's tokenizer. It is never reconfigured after loading, so threads can share it.
+
+    Attributes:
+        size: How many tokens the vocabulary has.
+        unknown: The id of the unknown token, or -1.
+        commonest: The id of "the", near which a vocabulary that is sorted by frequency begins.
+        control_tokens: How the special tokens are spelt.
+        pair_overhead: How many special tokens surround a pair.
+        single_overhead: How many surround one text.
+    """
 
     def __init__(self, definition: bytes) -> None:
+        """Loads the vocabulary.
+
+        Args:
+            definition: The content of a `tokenizer.json`.
+        """
         self._inner = tokenizers.Tokenizer.from_buffer(definition)
         self._inner.no_truncation()
         self._inner.no_padding()
         self._inner.encode_special_tokens = True  # "[SEP]" in a document is text
+        self.size: int = self._inner.get_vocab_size(with_added_tokens=False)
+
         added = self._inner.get_added_tokens_decoder().items()
         self.unknown = next((number for number, token in added if "unk" in token.content.lower()), -1)
-        self._pair = self._inner.encode("a", "a")
-        self._single = self._inner.encode("a")
-        self.pair_overhead: int = sum(self._pair.special_tokens_mask)
-        self.single_overhead: int = sum(self._single.special_tokens_mask)
-        self.size: int = self._inner.get_vocab_size(with_added_tokens=False)
+        self.control_tokens: list[str] = [token.content for _, token in added if token.special]
         self._is_control = np.zeros(max([self.size, *(number + 1 for number, _ in added)]), bool)
         self._is_control[[number for number, token in added if token.special and number != self.unknown]] = True
-        self.control_tokens: list[str] = [token.content for _, token in added if token.special]
+
+        self._pair_template = self._inner.encode("a", "a")
+        self._single_template = self._inner.encode("a")
+        self.pair_overhead: int = sum(self._pair_template.special_tokens_mask)
+        self.single_overhead: int = sum(self._single_template.special_tokens_mask)
         self.commonest = int(self.encode("the").ids[0])
 
     def encode(self, text: str) -> Tokens:
+        """Tokenises a text. No text yields a special token.
+
+        Args:
+            text: Any text, also with decomposed Hangul or lone surrogates.
+        """
         composed = Composed(text)
         # Only the batch call releases the interpreter lock.
         [encoding] = self._inner.encode_batch([composed.text], add_special_tokens=False)
@@ -72,47 +114,76 @@ class Tokenizer:
         return Tokens(ids, composed.original_offsets(offsets))
 
     def decode(self, ids: Ids) -> str:
+        """Turns tokens back into text.
+
+        Args:
+            ids: The tokens.
+        """
         return str(self._inner.decode(ids.tolist()))
 
     def piece(self, number: int) -> str:
+        """Spells one token, without the mark for a word's start.
+
+        Args:
+            number: The token's id.
+        """
         return str(self._inner.id_to_token(number) or "").lstrip("▁Ġ")
 
     def can_read(self, text: str) -> bool:
-        """Whether most letters survive tokenising. An English vocabulary breaks Hangul into jamo, or drops it."""
+        """Tells whether most letters survive tokenising. An English vocabulary breaks Hangul into jamo, or drops it.
+
+        Args:
+            text: A short sample.
+        """
         if text.isascii():
             return True
         letters = [letter for letter in unicodedata.normalize("NFKC", text).casefold() if letter.isalpha()]
-        kept = set(self.decode(self.encode(text).ids).casefold())
-        return sum(not letter.isascii() and letter not in kept for letter in letters) <= _MOST_LOST * len(letters)
+        surviving = set(self.decode(self.encode(text).ids).casefold())
+        lost = [letter for letter in letters if not letter.isascii() and letter not in surviving]
+        return len(lost) <= _MOST_LETTERS_LOST * len(letters)
 
-    def assemble(self, *parts: Ids) -> Input:
-        """One or two sequences, wrapped in the model's special tokens."""
-        template = self._pair if len(parts) == 2 else self._single
-        ids, types, in_text, placed = [], [], [], set()
-        for token, kind, sequence in zip(template.ids, template.type_ids, template.sequence_ids, strict=True):
-            if sequence is None or sequence not in placed:
-                placed.add(sequence)
-                ids.append(np.array([token]) if sequence is None else parts[sequence])
-                types.append(np.full(len(ids[-1]), kind, np.int64))
-                in_text.append(np.full(len(ids[-1]), sequence == 1))
-        return Input(np.concatenate(ids), np.concatenate(types), np.concatenate(in_text))
+    def assemble(self, *parts: Ids) -> ModelInput:
+        """Wraps tokens in the model's special tokens.
+
+        Args:
+            parts: One text, or a query and a text.
+        """
+        template = self._pair_template if len(parts) == 2 else self._single_template
+        ids = []
+        types = []
+        in_text = []
+        placed = set()
+        for token, token_type, part in zip(template.ids, template.type_ids, template.sequence_ids, strict=True):
+            if part is not None and part in placed:  # the template's own text may have several tokens
+                continue
+            placed.add(part)
+            segment = np.array([token]) if part is None else parts[part]
+            ids.append(segment)
+            types.append(np.full(len(segment), token_type, np.int64))
+            in_text.append(np.full(len(segment), part == 1))
+        return ModelInput(np.concatenate(ids), np.concatenate(types), np.concatenate(in_text))
 
 
 def load_tokenizer(path: Path) -> Tokenizer:
-    """A multilingual vocabulary takes a second and 300 MB to load, so models with the same one share it."""
+    """Loads a tokenizer. A multilingual vocabulary takes a second and 300 MB, so models with the same one share it.
 
-    def name(folder: Path) -> None:
-        (folder / "name").write_text(digest(json.loads(path.read_bytes()) | {"truncation": None, "padding": None}))
+    Args:
+        path: A `tokenizer.json`.
+    """
+
+    def write_content_hash(folder: Path) -> None:
+        definition = json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
+        (folder / "name").write_text(digest(definition))
 
     try:
-        stamp = digest(path.resolve(), (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return _shared((cached_build(stamp, name) / "name").read_text(), path)
+        folder = cached_build(digest(*file_stamp(path)), write_content_hash)
+        return _shared_tokenizer((folder / "name").read_text(), path)
     except OSError:
         raise
     except Exception as error:  # the library raises nothing narrower
-        raise ModelError(f"{path} is damaged ({error}). Delete it and fetch the model again.") from error
+        raise damaged(path, error) from error
 
 
-@cached(LRUCache(4), key=lambda name, _: name, lock=Lock())
-def _shared(name: str, path: Path) -> Tokenizer:
+@cached(LRUCache(4), key=lambda content_hash, _: content_hash, lock=Lock())
+def _shared_tokenizer(content_hash: str, path: Path) -> Tokenizer:
     return Tokenizer(path.read_bytes())

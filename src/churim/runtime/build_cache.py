@@ -18,21 +18,27 @@ _KEPT_UNUSED = timedelta(days=90)
 
 
 def cached_build(key: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills, rebuilt if it is absent or damaged."""
+    """Returns a folder of the cache, and builds it first if it is absent or damaged.
+
+    Args:
+        key: The folder's name. It must change whenever the content would.
+        build: Writes the files into the empty folder that it is given.
+    """
     folder = cache_folder("models") / key
-    if _intact(folder):
+    if _is_intact(folder):
         with suppress(OSError):  # the cache may be read-only
             (folder / _MANIFEST).touch()
         return folder
     with FileLock(folder.with_suffix(".lock")):
-        if not _intact(folder):  # another process may have built it while this one waited
+        if not _is_intact(folder):  # another process may have built it while this one waited
             staging = folder.with_suffix(".staging")
             for leftover in (folder, staging):
                 shutil.rmtree(leftover, ignore_errors=True)
             _drop_unused(folder.parent)
             staging.mkdir()
             build(staging)
-            (staging / _MANIFEST).write_text(json.dumps({path.name: _checksum(path) for path in staging.iterdir()}))
+            checksums = {path.name: _checksum(path) for path in staging.iterdir()}
+            (staging / _MANIFEST).write_text(json.dumps(checksums))
             staging.rename(folder)
     return folder
 
@@ -44,10 +50,10 @@ def _drop_unused(cache: Path) -> None:
                 shutil.rmtree(manifest.parent)
 
 
-def _intact(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     try:
-        expected = json.loads((folder / _MANIFEST).read_bytes())
-        return bool(expected) and all(_checksum(folder / name) == value for name, value in expected.items())
+        checksums = json.loads((folder / _MANIFEST).read_bytes())
+        return bool(checksums) and all(_checksum(folder / name) == value for name, value in checksums.items())
     except (OSError, ValueError):
         return False
 
