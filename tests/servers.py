@@ -14,10 +14,11 @@ from tempfile import TemporaryFile
 from types import SimpleNamespace
 
 import httpx
-import uvicorn
+from conftest import Scripted
 
-from churim import Reranker, Settings
+from churim import Judgement, Reranker, Settings
 from churim.server import ServerConfig, create_app
+from churim.server.running import http_server
 
 
 def free_port():
@@ -83,7 +84,7 @@ def hosting(scorer=None, settings=None, **config):
             scorer,
             services.pipeline.settings.with_changes(rerank=True),
         )
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server = http_server(app, services.config.client_timeout)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -93,6 +94,27 @@ def hosting(scorer=None, settings=None, **config):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def queued(client):
+    """The tokens of the requests that a server has admitted."""
+    return float(client.get("/metrics").text.split("\nchurim_queue_tokens ")[1].split()[0])
+
+
+class Stuck(Scripted):
+    """A scorer that works until it is released, or its client goes."""
+
+    def __init__(self):
+        super().__init__({})
+        self.release = threading.Event()
+        self.waiting = []
+        self.dropped = 0
+
+    def score(self, query, candidates, deadline=None, cancel=None):
+        self.waiting.append(query)
+        eventually(lambda: cancel.is_set() or self.release.is_set())
+        self.dropped += cancel.is_set()
+        return [Judgement(0)] * len(candidates)
 
 
 @contextmanager
@@ -109,7 +131,7 @@ def scripted(reply):
             if isinstance(given, int):
                 status, data = given, json.dumps({"error": {"message": "scripted"}})
             elif body.get("stream"):
-                kind, data = "text/event-stream", "".join(f"data: {json.dumps(own)}\n\n" for own in given if own)
+                kind, data = "text/event-stream", "".join(f"data: {json.dumps(event)}\n\n" for event in given if event)
             with suppress(OSError):
                 self.send_response(status)
                 self.send_header("content-type", kind)

@@ -6,6 +6,9 @@ import pytest
 from conftest import EXAMPLES, churim
 from rich.cells import cell_len
 
+from churim import Pipeline
+from churim.core.settings import DEFAULT_EMBEDDER
+
 CARRY_OVER = "남은 연차를 내년으로 넘길 수 있나요?"
 
 
@@ -18,9 +21,9 @@ def test_the_main_job_in_one_step():
 
 def test_index_search_info_and_delete(tmp_path):
     at = "--index", tmp_path / "index"
-    made = churim("index", EXAMPLES / "manuals", *at, "--no-vectors", "--json")
-    assert (made["written"], made["restricted"], made["embedder"]) == (12, 1, None)
-    asking = "--no-rerank", "--group", "hr", "--where", "team=hr", "--as-of", "2025. 1. 1.", "--json"
+    made = churim("index", EXAMPLES / "manuals", *at, "--json")
+    assert (made["written"], made["restricted"], made["embedder"]) == (12, 1, DEFAULT_EMBEDDER)
+    asking = "-k", 2, "--group", "hr", "--where", "team=hr", "--as-of", "2025. 1. 1.", "--json"
     assert [hit["id"] for hit in churim("search", "급여 밴드 연차", *at, *asking)["hits"]] == [
         "급여_밴드.md",
         "휴가_규정_2024.md",
@@ -32,7 +35,7 @@ def test_index_search_info_and_delete(tmp_path):
 def test_a_skipped_file_is_named_and_sets_the_status(tmp_path):
     (tmp_path / "a.txt").write_text("text")
     (tmp_path / "[red]b.bin").write_bytes(b"\0")
-    shown = churim("index", tmp_path, "--index", tmp_path / "index", "--no-vectors", status=1)
+    shown = churim("index", tmp_path, "--index", tmp_path / "index", status=1)
     assert "Skipped [red]b.bin: unsupported format" in shown
     assert "1 written" in shown
 
@@ -98,22 +101,36 @@ def test_eval_and_tune(manuals, tmp_path):
         (["rerank", "q", "--model", "./no/such/model"], "not a folder"),
         (["eval", EXAMPLES], "test.tsv is missing"),
         (["eval", EXAMPLES / "questions.csv"], "--index"),
+        (["serve", "--log", "requests.jsonl"], "nothing to search"),
+        (["serve", "--anonymous", "--keys", "keys.yaml"], "either --anonymous or API keys"),
+        (["serve", "--replicas", "2"], "--ray"),
     ],
 )
 def test_mistakes_get_a_message(arguments, message):
     assert message in churim(*arguments, status=2)
 
 
+def test_a_log_is_appended_to_no_other_file(manuals, tmp_path):
+    inputs = {"keys.yaml": "- {key: secret}", "settings.json": '{"format": 1}', "note.md": "연차"}
+    for name, text in inputs.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "link").hardlink_to(tmp_path / "settings.json")
+    at = "--index", manuals.location
+    for *arguments, log in (
+        ("serve", *at, "--keys", tmp_path / "keys.yaml", "keys.yaml"),
+        ("search", "q", *at, "--settings", tmp_path / "settings.json", "link"),
+        ("ask", "q", tmp_path, "note.md"),
+    ):
+        assert "not a request log" in churim(*arguments, "--log", tmp_path / log, status=2)
+    assert {name: (tmp_path / name).read_text() for name in inputs} == inputs
+
+    Pipeline(manuals, None, log=tmp_path / "log").search("연차")
+    shown = churim("search", "q", *at, "--no-rerank", "--effort", "full", "--log", tmp_path / "log")
+    assert "--effort has no effect without reranking" in shown
+    assert len((tmp_path / "log").read_text().splitlines()) == 2
+
+
 def test_help_loads_no_heavy_library():
     script = "import sys, churim.cli; print({'onnxruntime', 'lancedb', 'tokenizers', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
     assert "explain" in churim("--help")
-
-
-def test_a_package_whose_start_is_put_off_still_works():
-    program = (
-        "import sys; from churim.cli.startup import quicken; quicken(); import lancedb;"
-        "name = 'lance_namespace_urllib3_client'; assert f'{name}.api' not in sys.modules;"
-        "from lance_namespace_urllib3_client import TableApi"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

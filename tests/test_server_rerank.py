@@ -1,6 +1,5 @@
 import json
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import cohere
@@ -8,9 +7,9 @@ import httpx
 import pytest
 import voyageai
 from conftest import Scripted, churim
-from servers import eventually, hosting, scripted, serving
+from servers import Stuck, eventually, hosting, queued, scripted, serving
 
-from churim import ChurimError, Judgement, Reranker
+from churim import ChurimError, Reranker
 
 QUERY, TEXTS = "환불 기간은?", ["오늘은 맑음", "환불은 7일 이내", "오늘은 맑음", ""]
 LONG = "이 문서는 분기마다 담당자가 검토합니다. " * 40
@@ -18,8 +17,8 @@ LONG = "이 문서는 분기마다 담당자가 검토합니다. " * 40
 
 @pytest.fixture(scope="module")
 def server():
-    with serving() as own:
-        yield own
+    with serving() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,7 @@ def expected(reranker):
 
 
 def pairs(results):
-    return [(own.index, own.relevance_score) for own in results]
+    return [(result.index, result.relevance_score) for result in results]
 
 
 def test_coheres_clients(server, expected):
@@ -68,7 +67,7 @@ def test_nulls_unknown_fields_surrogates_and_long_lists(server):
         "return_documents": True,
     }
     reply = server.client.post("/v1/rerank", content=json.dumps(body), headers={"content-type": "application/json"})
-    assert [own["index"] for own in reply.json()["results"]] == list(range(2048))
+    assert [result["index"] for result in reply.json()["results"]] == list(range(2048))
     assert reply.json()["data"][0]["document"] == "가\ufffd"
 
 
@@ -125,10 +124,6 @@ def test_a_remote_scorer_retries_a_few_times_and_invents_nothing():
     assert len(remote.seen) == 7
 
 
-def queued(client):
-    return float(client.get("/metrics").text.split("\nchurim_queue_tokens ")[1].split()[0])
-
-
 def test_a_small_request_overtakes_a_large_one_which_sigterm_lets_finish():
     with serving("--effort", "full") as server, ThreadPoolExecutor() as threads:
         body = {"query": QUERY, "texts": [f"{number} {LONG}" for number in range(40)]}
@@ -139,19 +134,6 @@ def test_a_small_request_overtakes_a_large_one_which_sigterm_lets_finish():
         server.process.send_signal(signal.SIGTERM)
         assert len(large.result().json()) == 40
         server.process.wait(30)
-
-
-class Stuck(Scripted):
-    """Works until its client goes."""
-
-    def __init__(self):
-        super().__init__({})
-        self.release, self.dropped = threading.Event(), 0
-
-    def score(self, query, candidates, deadline=None, cancel=None):
-        eventually(lambda: cancel.is_set() or self.release.is_set())
-        self.dropped += cancel.is_set()
-        return [Judgement(0)] * len(candidates)
 
 
 def test_overload_gets_429_while_health_answers_and_abandoned_work_is_dropped():
@@ -166,7 +148,7 @@ def test_overload_gets_429_while_health_answers_and_abandoned_work_is_dropped():
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         assert client.get("/health").json() == {"status": "ok"}
         scorer.release.set()
-        assert [own.result().status_code for own in admitted] == [200, 200]
+        assert [reply.result().status_code for reply in admitted] == [200, 200]
 
 
 def test_a_scorer_that_fails_is_an_error_and_no_score():

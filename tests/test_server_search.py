@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from conftest import Scripted, churim
 from playwright.sync_api import expect, sync_playwright
-from servers import chatting, hosting, serving
+from servers import Stuck, chatting, eventually, hosting, serving
 
 from churim import Document, Settings
 from churim.server.keys import read_keys
@@ -44,9 +44,9 @@ def keys(tmp_path):
 
 @pytest.fixture
 def client(filled, keys, tmp_path):
-    scorer = Scripted({"open": 3, "SECRET-id": 5}, -3)
-    with hosting(scorer, index=filled.location, keys=read_keys(keys), log=str(tmp_path / "log")) as own:
-        yield own
+    scorer = Scripted({"open": 3, "SECRET-id": 30}, -3)
+    with hosting(scorer, index=filled.location, keys=read_keys(keys), log=str(tmp_path / "log")) as client:
+        yield client
 
 
 def call(client, key, path="/search", **body):
@@ -72,13 +72,15 @@ def test_groups_and_filters_come_from_the_key(client):
 
 def test_nothing_shows_a_forbidden_document(client, tmp_path):
     replies = [call(client, "staff", path, query="leave", trace=True) for path in ("/search", "/inspect", "/retrieval")]
-    assert [own.status_code for own in replies] == [200] * 3
+    assert [reply.status_code for reply in replies] == [200] * 3
     assert len(replies[0].json()["trace"]["candidates"]) == 2
     tie = call(client, "admin", "/documents", documents=[{"id": "new", "text": "leave", "series": "pay"}])
     assert tie.status_code == 409
     log = (tmp_path / "log").read_text()
     assert json.loads(log.splitlines()[0])["request_id"] == replies[0].json()["request_id"]
-    assert "SECRET" not in log + "".join(own.text for own in [*replies, tie, client.get("/metrics"), client.get("/")])
+    assert "SECRET" not in log + "".join(
+        reply.text for reply in [*replies, tie, client.get("/metrics"), client.get("/")]
+    )
 
 
 def test_only_an_administrator_writes(client):
@@ -112,7 +114,7 @@ def test_difys_external_knowledge(client):
         "metadata": {"site": "seoul", "document_id": "open"},
     }
     condition = {"name": ["site"], "comparison_operator": "is", "value": "busan"}
-    assert [own["title"] for own in records(metadata_condition={"conditions": [condition]})] == [MARKUP]
+    assert [record["title"] for record in records(metadata_condition={"conditions": [condition]})] == [MARKUP]
     assert records(metadata_condition={"conditions": [condition | {"comparison_operator": "is not"}]}) == 422
     assert client.post("/retrieval", headers={"authorization": "Bearer staff"}).json() == {"records": []}
 
@@ -123,11 +125,11 @@ def test_answers_over_http(filled):
         hosting(Scripted({"open": 3}), Settings(**llm.options), index=filled.location) as client,
     ):
         whole = call(client, "any", "/ask", query="leave").json()
-        assert (whole["answer"], [own["id"] for own in whole["citations"]]) == ("They are open [1].", ["open"])
+        assert (whole["answer"], [cited["id"] for cited in whole["citations"]]) == ("They are open [1].", ["open"])
         lines = call(client, "any", "/ask", query="leave", stream=True).text.split("\n")
         assert lines[::3] == ["event: text", "event: text", "event: done", ""]
         assert json.loads(lines[7].removeprefix("data: "))["citations"] == whole["citations"]
-        assert "SECRET" not in str([own.body for own in llm.seen])
+        assert "SECRET" not in str([request.body for request in llm.seen])
 
 
 @pytest.mark.parametrize(
@@ -178,3 +180,41 @@ def test_the_inspection_page_by_keyboard(filled, keys):
         expect(candidates).to_contain_text("below the top k")
         assert page.evaluate("window.ran") is None
         assert all(url.startswith(server.url) for url in asked)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_inspection_page_drops_restricted_text_with_its_key(filled, keys):
+    scorer = Stuck()
+    with hosting(scorer, index=filled.location, keys=read_keys(keys)) as client, sync_playwright() as playwright:
+        assert client.get("/").headers["cache-control"] == "no-store"
+        with_cache = ["--disable-back-forward-cache"]  # Playwright turns off the cache that users' browsers have
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), ignore_default_args=with_cache)
+        page = browser.new_page()
+        page.goto(str(client.base_url))
+        key = page.get_by_label("API key")
+
+        def search():
+            key.fill("hr")
+            page.get_by_label("Question").fill("leave")
+            page.get_by_role("button", name="Search").click()
+
+        def leave_and_go_back():
+            page.goto(f"{client.base_url}/health")
+            page.go_back(wait_until="commit")
+            expect(key).to_have_value("")
+
+        def be_kept_for_back():  # as a browser does that keeps even a no-store page
+            page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', {persisted: true}))")
+            expect(key).to_have_value("")
+
+        search()
+        eventually(lambda: scorer.waiting)
+        key.fill("staff")
+        eventually(lambda: scorer.dropped)  # the reply that was on its way can no longer arrive
+        scorer.release.set()
+
+        for leave in (lambda: key.press("x"), key.clear, be_kept_for_back, leave_and_go_back):
+            search()
+            expect(page.locator("#result")).to_contain_text("SECRET text", timeout=30_000)
+            leave()
+            assert "SECRET" not in page.content()

@@ -1,5 +1,6 @@
 """The options that several commands share. Those of the settings are made from the fields of `Settings`."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -18,6 +19,9 @@ from churim.core.validation import Group
 from churim.protocols import Retriever
 from churim.text.cells import parse_day
 
+_START_OF_A_LOG = re.compile(rb'\{"format": \d+, "query": ')
+_STANDARD_STREAMS = ("/dev/stdout", "/dev/stderr")
+
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 _INDEX = Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
 IndexAt = Annotated[str, _INDEX]
@@ -28,13 +32,25 @@ Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="FIELD=NAME", help="The column for a field, such as text=설명; repeatable."),
 ]
-Log = Annotated[Path | None, Option(help="Append each request's trace to this JSON Lines file.")]
 Retrievers = list[Retriever]
 
 _model_option = in_panel(Group.MODEL.value)
 _search_option = in_panel(Group.SEARCH.value)
 _asker_option = in_panel("Who asks")
 _SettingsFile = Annotated[Path | None, _model_option("Settings saved by tune; also $CHURIM_SETTINGS.", "--settings")]
+
+
+def _check_log(path: Path | None) -> Path | None:
+    """Goes by what the file holds, which protects every input under any of its names: keys, settings or a document."""
+    if path and path.is_file() and str(path) not in _STANDARD_STREAMS:
+        with path.open("rb") as file:
+            start = file.read(100)
+        if start and not _START_OF_A_LOG.match(start):
+            raise InputError(f"--log would append to {path}, which is not a request log. Name another file.")
+    return path
+
+
+Log = Annotated[Path | None, Option(callback=_check_log, help="Append each request's trace to this JSON Lines file.")]
 
 
 def _settings_builder(*groups: Group) -> Callable[..., Settings]:

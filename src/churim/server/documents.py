@@ -1,6 +1,7 @@
-"""Adding and deleting documents, for an administrator's key."""
+"""The routes that add and delete documents, for an administrator's key."""
 
 from datetime import date
+from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -8,15 +9,17 @@ from pydantic import BaseModel, Field
 
 from churim.core.errors import VersionTie, error_location
 from churim.documents.records import from_record
+from churim.server.bodies import MAX_DOCUMENTS, JsonReply, StrictBody
 from churim.server.errors import Refused
-from churim.server.services import Calling, Served
-from churim.server.wire import MAX_DOCUMENTS, Body, Json
+from churim.server.services import CurrentCaller, SharedServices
 
 if TYPE_CHECKING:
     from churim.index.store import Index
 
+router = APIRouter(tags=["documents"])
 
-async def _writable(services: Served, caller: Calling) -> "Index":
+
+async def _writable_index(services: SharedServices, caller: CurrentCaller) -> "Index":
     if not caller.admin:
         raise Refused(403, "Only an administrator's API key may write.")
     if services.index is None:
@@ -24,11 +27,11 @@ async def _writable(services: Served, caller: Calling) -> "Index":
     return services.index
 
 
-router = APIRouter(tags=["documents"])
-Writable = Annotated[Any, Depends(_writable)]
+# Not typed as `Index`, so that a server that only reranks never imports LanceDB.
+_WritableIndex = Annotated[Any, Depends(_writable_index)]
 
 
-class NewDocument(Body):
+class NewDocument(StrictBody):
     """Without `allow`, it takes the index's rule for its id, else its stored copy's groups, else it is public."""
 
     id: str = Field(min_length=1)
@@ -41,34 +44,39 @@ class NewDocument(Body):
     series: str | None = None
 
 
-class AddBody(Body):
+class AddBody(StrictBody):
+    """The documents to add. One with a stored id replaces the stored document."""
+
     documents: list[NewDocument] = Field(max_length=MAX_DOCUMENTS)
 
 
 class AddReply(BaseModel):
+    """How many documents were added or replaced."""
+
     written: int
 
 
 @router.post("/documents", response_model=AddReply)
-async def add(body: AddBody, request: Request, services: Served, index: Writable) -> Json:
+async def add(body: AddBody, request: Request, services: SharedServices, index: _WritableIndex) -> JsonReply:
     """Adds or replaces the documents, all or none."""
 
-    def work(_: object) -> Json:
+    def work(_: Event) -> JsonReply:
         documents = []
-        for place, own in enumerate(body.documents):
-            with error_location(f"documents.{place}"):
-                documents.append(from_record(own.model_dump(exclude_none=True), own.id))
+        for position, sent in enumerate(body.documents):
+            with error_location(f"documents.{position}"):
+                documents.append(from_record(sent.model_dump(exclude_none=True), sent.id))
         try:
             index.add(documents)
         except VersionTie as error:  # its message names the other version, which the caller may not be allowed to see
             raise Refused(409, f"The series of {error.document_id!r} has another version of that valid_from.") from None
-        return Json({"written": len(documents)})
+        return JsonReply({"written": len(documents)})
 
-    return await services.queue.run(request, sum(len(own.text) for own in body.documents) // 2, work)
+    tokens = services.queue.count_tokens(sent.text for sent in body.documents)
+    return await services.queue.run(request, tokens, work)
 
 
 @router.delete("/documents/{id:path}", status_code=204)
-async def delete(id: str, request: Request, services: Served, index: Writable) -> Response:
-    """The reply is the same whether or not the document was there."""
+async def delete(id: str, request: Request, services: SharedServices, index: _WritableIndex) -> Response:
+    """Deletes a document. The reply is the same whether or not it was there."""
     await services.queue.run(request, 0, lambda _: index.delete([id]))
     return Response(status_code=204)

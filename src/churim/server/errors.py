@@ -1,4 +1,4 @@
-"""Every failure as a status and one body that all the clients can read."""
+"""Turns every failure into a status, and into one body that all the clients can read."""
 
 import logging
 from typing import Any
@@ -9,25 +9,32 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from churim.core.errors import ChurimError, InputError, StoreError, Unavailable
-from churim.server.wire import Json
+from churim.server.bodies import JsonReply
 
-_TYPES = {
+_ERROR_TYPES = {
     400: "Empty",
     401: "Unauthorized",
     403: "Forbidden",
     404: "NotFound",
+    408: "Timeout",
     409: "Conflict",
     413: "TooLarge",
+    422: "Validation",
     424: "Backend",
     429: "Overloaded",
     503: "Unhealthy",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
 _log = logging.getLogger("churim.server")
 
 
-class Failure(BaseModel):
-    """The same words under the names that Cohere, Jina, Voyage and text-embeddings-inference use."""
+class ErrorBody(BaseModel):
+    """One message, under each of the names that Cohere, Jina, Voyage and text-embeddings-inference use."""
 
     message: str
     detail: str
@@ -35,41 +42,71 @@ class Failure(BaseModel):
     error_type: str
 
 
-RESPONSES: dict[int | str, dict[str, Any]] = {status: {"model": Failure} for status in [*_TYPES, 422]}
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {status: {"model": ErrorBody} for status in _ERROR_TYPES}
 
 
 class Refused(HTTPException):
-    """A status, and a message for the caller."""
+    """Ends a request with a status, and a message for the caller."""
 
 
-def failure_body(error: Exception) -> tuple[int, dict[str, str]]:
-    status, message = _judged(error)
-    return status, dict.fromkeys(("message", "detail", "error"), message) | {
-        "error_type": _TYPES.get(status, "Validation")
-    }
+class Overloaded(Refused):
+    """The server has no room for a request just now."""
+
+    def __init__(self) -> None:
+        super().__init__(429, "The server is overloaded. Try again shortly.")
 
 
-def failure(error: Exception) -> Json:
-    status, body = failure_body(error)
-    return Json(body, status, _HEADERS.get(status) or getattr(error, "headers", None))
+class ClientGone(Refused):
+    """The client closed its connection. Only the metrics see the status."""
+
+    def __init__(self) -> None:
+        super().__init__(499, "The client has gone.")
+
+
+def describe_error(error: Exception) -> tuple[int, dict[str, str]]:
+    """Returns the status and the body that tell a caller about a failure.
+
+    Args:
+        error: What was raised.
+    """
+    status, message = _status_and_message(error)
+    error_type = _ERROR_TYPES.get(status, "Validation")
+    return status, {"message": message, "detail": message, "error": message, "error_type": error_type}
+
+
+def error_reply(error: Exception) -> JsonReply:
+    """Returns the whole reply for a failure.
+
+    Args:
+        error: What was raised.
+    """
+    status, body = describe_error(error)
+    return JsonReply(body, status, _HEADERS.get(status) or getattr(error, "headers", None))
 
 
 def handle_errors(app: FastAPI) -> None:
-    async def handle(_: Request, error: Exception) -> Json:
-        return failure(error)
+    """Makes an application answer each expected failure with `error_reply`.
 
-    for kind in (HTTPException, RequestValidationError, ChurimError, OSError):
-        app.add_exception_handler(kind, handle)
+    Args:
+        app: The application.
+    """
+
+    async def handle(_: Request, error: Exception) -> JsonReply:
+        return error_reply(error)
+
+    for error_class in (HTTPException, RequestValidationError, ChurimError, OSError):
+        app.add_exception_handler(error_class, handle)
 
 
-def _judged(error: Exception) -> tuple[int, str]:
+def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        if first["type"] == "json_invalid" or len(first["loc"]) < 2:
+        field_path = first["loc"][1:4]  # the location starts with "body"
+        if first["type"] == "json_invalid" or not field_path:
             return 422, "The body must be a JSON object, sent with Content-Type: application/json."
-        return 422, f"{'.'.join(map(str, first['loc'][1:4]))}: {first['msg'].removeprefix('Value error, ')}"
+        return 422, f"{'.'.join(map(str, field_path))}: {first['msg'].removeprefix('Value error, ')}"
     if isinstance(error, InputError):
         return 422, str(error)
     if isinstance(error, StoreError | OSError):
@@ -77,4 +114,6 @@ def _judged(error: Exception) -> tuple[int, str]:
         cause = error.__cause__ or error
         _log.error("The index or the request log failed (%s). `churim info` shows why.", type(cause).__name__)
         return 503, "The index or the request log cannot be used just now."
-    return 503 if isinstance(error, Unavailable) else 424, str(error)
+    if isinstance(error, Unavailable):
+        return 503, str(error)
+    return 424, str(error)

@@ -3,6 +3,21 @@ const status = document.getElementById("status");
 const result = document.getElementById("result");
 let running;
 
+// A result is for the key that asked. Drop it, and any reply that is still on its way.
+function clearResult() {
+  running?.abort();
+  result.replaceChildren();
+  status.textContent = "";
+}
+
+form.key?.addEventListener("input", clearResult);
+
+// A browser may keep the page as it was left, and show it again after Back.
+addEventListener("pagehide", () => {
+  clearResult();
+  form.reset();
+});
+
 form.addEventListener("change", ({ target }) => {
   if (target.type === "number" && form.checkValidity()) form.requestSubmit();
 });
