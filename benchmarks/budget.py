@@ -14,8 +14,8 @@ from shared import Collection, report
 
 from churim import Pipeline
 from churim.evaluation import Question, load_questions
-from churim.evaluation.experiment import final_order
 from churim.evaluation.metrics import HEADLINE, collapse, measure, percentiles
+from churim.evaluation.outcomes import final_order
 
 
 def run(pipeline: Pipeline, questions: list[Question], budget_ms: float | None = None) -> tuple[float, list[float]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from shared import Collection, report, whole_process
 
 from churim.evaluation import evaluate
-from churim.evaluation.leakage import RECORD
+from churim.evaluation.experiment import TRAINING_RECORD
 from churim.evaluation.metrics import HEADLINE
 
 
@@ -26,7 +26,7 @@ def main() -> int:
         folder, model = Collection(given.data / name).folder, given.out / name
         command = [sys.executable, "-m", "churim", "train", str(folder), "--out", str(model), "--overwrite"]
         seconds, megabytes = whole_process([*command, "--loss", given.loss])
-        findings = json.loads((model / RECORD).read_text())
+        findings = json.loads((model / TRAINING_RECORD).read_text())
         print((model / "README.md").read_text(), flush=True)
         met.append(report(f"{name}: gain of rerank", findings["results"]["rerank"]["gain"]["mean"], 0.02))
         met.append(report("minutes", seconds / 60, 30, most=True))

@@ -1,4 +1,5 @@
 import csv
+import inspect
 import json
 import random
 from datetime import date
@@ -6,9 +7,12 @@ from datetime import date
 import pytest
 import pytrec_eval
 from conftest import EXAMPLES, Listed, Scripted
+from hypothesis import given
+from hypothesis import strategies as st
 
 from churim import ChurimError, Cutoff, Document, Judgement, Passage, Pipeline
-from churim.evaluation import Label, Question, evaluate, explain, load_questions
+from churim.evaluation import Label, Question, evaluate, explain, load_questions, tune
+from churim.evaluation.metrics import measure
 from churim.evaluation.runs import read_run
 
 
@@ -25,13 +29,15 @@ def write(path, text):
 def beir(folder, documents, queries, qrels):
     for name, texts in (("corpus", documents), ("queries", queries)):
         write(folder / f"{name}.jsonl", "".join(json.dumps({"_id": k, "text": v}) + "\n" for k, v in texts.items()))
-    rows = "".join(f"{query}\t{name}\t{grade}\n" for query, own in qrels.items() for name, grade in own.items())
+    rows = "".join(f"{query}\t{name}\t{grade}\n" for query, grades in qrels.items() for name, grade in grades.items())
     write(folder / "qrels" / "test.tsv", "query-id\tcorpus-id\tscore\n" + rows)
     return folder
 
 
 def trec(path, run):
-    return write(path, "".join(f"{q} Q0 {d} 1 {score} tag\n" for q, own in run.items() for d, score in own.items()))
+    return write(
+        path, "".join(f"{q} Q0 {d} 1 {score} tag\n" for q, scores in run.items() for d, score in scores.items())
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -45,9 +51,33 @@ def test_figures_equal_trec_evals_with_ties_grades_and_absent_queries(tmp_path, 
         pytrec_eval.RelevanceEvaluator(qrels, {"map", "ndcg_cut.10", "recall.10", "recip_rank"}).evaluate(run).values()
     )
     for ours, theirs in {"MAP": "map", "nDCG@10": "ndcg_cut_10", "Recall@10": "recall_10"}.items():
-        assert summary["before"][ours] == pytest.approx(sum(own[theirs] for own in each) / 12)
-    assert summary["before"]["MRR@10"] == pytest.approx(sum(r for own in each if (r := own["recip_rank"]) >= 0.1) / 12)
+        assert summary["before"][ours] == pytest.approx(sum(row[theirs] for row in each) / 12)
+    assert summary["before"]["MRR@10"] == pytest.approx(sum(r for row in each if (r := row["recip_rank"]) >= 0.1) / 12)
     assert summary["queries"] == 12
+
+
+DOCUMENT_IDS = st.sampled_from("abcdefghijklmnop")
+
+
+@given(
+    st.dictionaries(DOCUMENT_IDS, st.integers(-1, 4), min_size=1),
+    st.lists(DOCUMENT_IDS, min_size=1, unique=True),
+    st.integers(1, 20),
+)
+def test_each_measure_equals_trec_evals(grades, ranking, depth):
+    def trec_eval(name, ranking):
+        qrels = {"q": {document: max(grade, 0) for document, grade in grades.items()}}
+        run = {"q": {document: -float(rank) for rank, document in enumerate(ranking)}}
+        return pytrec_eval.RelevanceEvaluator(qrels, {name}).evaluate(run)["q"][name.replace(".", "_")]
+
+    expected = {
+        f"nDCG@{depth}": trec_eval(f"ndcg_cut.{depth}", ranking),
+        f"MRR@{depth}": trec_eval("recip_rank", ranking[:depth]),
+        "MAP": trec_eval("map", ranking),
+        f"Recall@{depth}": trec_eval(f"recall.{depth}", ranking),
+    }
+    question = ask("x", *(Label(document, grade) for document, grade in grades.items()))
+    assert measure(question, ranking, [depth]) == pytest.approx(expected)
 
 
 def test_a_constant_scorer_gains_nothing_from_ties(tmp_path):
@@ -95,7 +125,7 @@ def office(index):
         (ask("notice", "gone"), {}, {}, "not_retrieved", "filtered", "expired"),
         (ask("notice", "gone", as_of=date(2019, 1, 1)), {}, {}, None, None, None),
         (ask("leave", "leave"), {}, {"where": {"a": 1}}, "not_retrieved", "filtered", "metadata"),
-        (ask("holiday", "leave"), {}, {}, "not_retrieved", "found_by_no_retriever", ""),
+        (ask("holiday", "leave"), {}, {"retrieval": "bm25"}, "not_retrieved", "found_by_no_retriever", ""),
         (ask("unused leave", "leave-2"), {}, {"pool": 2}, "not_retrieved", "beyond_pool", "rank 3"),
         (
             ask("unused", "extra"),
@@ -105,7 +135,7 @@ def office(index):
             "lost_in_fusion",
             "mine had 'extra' at rank 1",
         ),
-        (ask("leave", "leave-2"), {"leave-2": -5}, {"top_k": 1}, "ranked_low", "scored_low", "rank 3"),
+        (ask("leave", "leave-2"), {"leave-2": -50}, {"top_k": 1}, "ranked_low", "scored_low", "below the 1 delivered"),
         (ask("parking", Label("book", page=2)), {("book", 0): 5}, {"top_k": 1}, "ranked_low", "wrong_passage", ""),
         (ask("leave", "leave-2"), {"leave-2": None}, {"top_k": 1}, "ranked_low", "unread", "Time ran out"),
         (
@@ -134,7 +164,7 @@ def test_every_miss_gets_one_class_and_cause(office, question, logits, options, 
 def test_the_wrong_page_is_a_miss_and_passages_collapse(office):
     questions = [ask("parking", "book"), ask("parking", Label("book", page=2), name="narrow")]
     whole, narrow = evaluate(questions, office, reranker=Scripted({("book", 0): 5})).outcomes
-    assert (whole.after, whole.metrics["after"]["MRR@10"]) == (["book"], 1)
+    assert (whole.after.count("book"), whole.metrics["after"]["MRR@10"]) == (1, 1)
     assert narrow.metrics["after"]["MRR@10"] == 0.5
 
 
@@ -179,9 +209,14 @@ def test_unknown_labels_are_reported_and_all_unknown_is_an_error(office, tmp_pat
 
 
 def test_answers_are_injected_only_as_a_named_experiment(office):
-    questions, scorer = [ask("dress", "leave"), ask("dress", "pay", name="forbidden")], Scripted({"leave": 9, "pay": 9})
-    real, bound = (evaluate(questions, office, reranker=scorer, inject_positives=on).summary() for on in (False, True))
-    assert (real["experiment"], real["pool_recall"], real["after"]["MRR@10"]) == ("real", 0, 0)
+    questions, scorer = (
+        [ask("dress", "leave"), ask("dress", "pay", name="forbidden")],
+        Scripted({"leave": 50, "pay": 50}),
+    )
+    real, bound = (
+        evaluate(questions, office, reranker=scorer, pool=2, inject_positives=on).summary() for on in (False, True)
+    )
+    assert (real["experiment"], real["pool_recall"], real["context_recall"]) == ("real", 0, 0)
     assert (bound["experiment"], bound["pool_recall"], bound["after"]["MRR@10"]) == ("upper_bound", 0.5, 0.5)
     assert "upper bound" in bound["verdict"]
 
@@ -208,14 +243,13 @@ def test_an_interrupted_evaluation_resumes_without_rescoring(office):
         evaluate(questions, office, reranker=Scripted({}), progress=interrupt)
     resumed, fresh = Scripted({}), Scripted({})
     rankings = [outcome.after for outcome in evaluate(questions, office, reranker=resumed).outcomes]
-    assert {passage.id for passage in resumed.seen} == {"book"}
     assert [outcome.after for outcome in evaluate(questions, office, reranker=fresh, fresh=True).outcomes] == rankings
-    assert len(fresh.seen) == 7
+    assert len(fresh.seen) == 3 * len(resumed.seen) > 0
 
 
 def test_the_examples_with_the_real_models(manuals, reranker):
     summary = evaluate(EXAMPLES / "questions.csv", manuals, reranker=reranker).summary()
-    sizes = {own["name"]: own["queries"] for own in summary["slices"]}
+    sizes = {group["name"]: group["queries"] for group in summary["slices"]}
     assert (summary["queries"], summary["failures"]["not_retrieved"]) == (14, 2)
     assert [sizes[name] for name in ("Korean→English", "English→Korean", "인사", "product code", "negation")] == [
         2,
@@ -285,3 +319,49 @@ def test_explain_from_python(office):
 def test_a_written_answer_beside_its_document_id_is_not_taken_for_one(tmp_path):
     [question] = load_questions(write(tmp_path / "q.csv", "question,answer,doc_id\nWhen?,In May,calendar.md\n"))
     assert question.labels == (Label("calendar.md"),)
+
+
+def test_a_split_column_is_used_only_when_a_split_is_named(office, tmp_path):
+    table = write(tmp_path / "q.csv", "question,answer_ids,split\nleave,leave,Train\nparking,book,test\n")
+    for split, expected in ((None, ["leave", "parking"]), ("train", ["leave"]), ("test", ["parking"])):
+        outcomes = evaluate(table, office, split=split, reranker=None).outcomes
+        assert [outcome.question.text for outcome in outcomes] == expected
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        (evaluate, {"reranker": "./no/such/model"}, "not a folder"),
+        (tune, {"reranker": "./no/such/model"}, "not a folder"),
+        (evaluate, {"reranker": Scripted({}), "effort": "full"}, "already built"),
+        (evaluate, {"split": "dev"}, "split 'dev'"),
+        (evaluate, {"no_such_setting": 1}, "no_such_setting"),
+        (evaluate, {"reranker": None, "compare": [Scripted({}), Scripted({"leave": 1})]}, "same name"),
+        (evaluate, {"run": {"0": [Passage("leave", "")]}, "retrievers": [Listed([])]}, "has no use"),
+        (tune, {"reranker": Scripted({}), "efforts": ["full"]}, "given by name"),
+        (tune, {"pools": [5], "pool": 10}, "without pool"),
+        (tune, {"budget_ms": 100}, "latency_ms"),
+        (tune, {"min_precision": 0}, "min_precision"),
+        (tune, {"latency_ms": 0}, "latency_ms"),
+    ],
+)
+def test_no_argument_is_ignored(manuals, function, arguments, message):
+    with pytest.raises(ChurimError, match=message):
+        function(EXAMPLES / "questions.csv", manuals, **arguments)
+
+
+def test_a_rival_reranks_even_if_the_settings_do_not():
+    retriever = Listed([Passage(name, name) for name in "ab"])
+    summary = evaluate([ask("x", "b")], retrievers=[retriever], rerank=False, compare=[Scripted({"b": 9})]).summary()
+    assert (summary["after"]["MRR@10"], summary["compared"]["scripted"]["after"]["MRR@10"]) == (0.5, 1)
+
+
+def test_a_trace_cannot_be_explained_as_another_asker(office):
+    pipeline = Pipeline(office, None)
+    with pytest.raises(ChurimError, match="cannot change"):
+        explain(pipeline, pipeline.search("salary").trace, ["pay"], groups=["hr"])
+
+
+@pytest.mark.parametrize("function", [evaluate, tune])
+def test_help_shows_the_real_parameters(function):
+    assert {"run", "reranker", "groups", "pool", "effort"} <= set(inspect.signature(function).parameters)

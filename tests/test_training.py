@@ -9,13 +9,15 @@ import pytest
 from conftest import churim
 from safetensors.numpy import load_file
 
-from churim import ChurimError, Document
+from churim import ChurimError, Document, Settings
 from churim.evaluation import Label, Question, evaluate
-from churim.evaluation.study import Study
+from churim.evaluation.corpus import Corpus
+from churim.evaluation.dataset import Dataset
+from churim.evaluation.runner import Runner
 from churim.training import Schedule, fitting, train
-from churim.training.comparison import judge
-from churim.training.material import gather_material
+from churim.training.comparison import verdict
 from churim.training.mining import _spread, mine
+from churim.training.splits import read_labelled_pairs, split_for_training
 
 TOPICS = [f"{colour} {thing}" for colour in ("red", "blue", "green", "black") for thing in "abcdefghijklmno"]
 QUICK = Schedule(learning_rate=3e-3, frozen=0, epochs=2)
@@ -75,7 +77,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(rows, base, tmp_path, mo
     assert not (tmp_path / "resumed").exists()
     resumed = train(rows, tmp_path / "resumed", progress=interrupt, **options)
     assert steps[7:9] == [8, 6]
-    assert len({(own.folder / "model.safetensors").read_bytes() for own in (whole, resumed)}) == 1
+    assert len({(job.folder / "model.safetensors").read_bytes() for job in (whole, resumed)}) == 1
     assert resumed.findings["outcome"] == "better"
 
 
@@ -89,10 +91,10 @@ def test_overlap_between_splits_is_dropped_and_said(base, tmp_path):
         (folder / f"{split}.tsv").write_text(
             "query-id\tcorpus-id\tscore\n" + "".join(f"{n}\t{n % 40}\t1\n" for n in numbers)
         )
-    result = train(folder.parent, tmp_path / "out", model=str(base), retrieval="bm25", schedule=Schedule(epochs=1))
+    result = train(folder.parent, tmp_path / "out", model=str(base), schedule=Schedule(epochs=1))
     assert (result.findings["trained_on"], result.findings["queries"]) == (29, 11)
     assert "1 training questions are also in the test split" in result.findings["notes"][0]
-    leaky = evaluate(folder.parent, split="train", model=str(result.folder), retrieval="bm25")
+    leaky = evaluate(folder.parent, split="train", model=str(result.folder))
     assert "trained on 29 of these questions" in " ".join(leaky.notes)
     with pytest.raises(ChurimError, match="would prove nothing"):
         train(folder.parent, tmp_path / "other", split="test")
@@ -100,10 +102,11 @@ def test_overlap_between_splits_is_dropped_and_said(base, tmp_path):
 
 def test_repeated_questions_stay_on_one_side(tmp_path):
     pairs = [
-        (own, f"{word} {t}", label) for t in TOPICS for own in (t, t.upper()) for word, label in (("a", 1), ("b", 0))
+        (text, f"{word} {t}", label) for t in TOPICS for text in (t, t.upper()) for word, label in (("a", 1), ("b", 0))
     ]
-    material = gather_material(write_rows(tmp_path / "rows.csv", pairs), None, "train", "test", None, 0)
-    sides = [{question.text.lower() for question in side} for side in (material.training, material.held_out)]
+    questions, run = read_labelled_pairs(write_rows(tmp_path / "rows.csv", pairs))
+    split = split_for_training(Dataset(questions, Corpus(run=run)))
+    sides = [{question.text.lower() for question in side} for side in (split.training, split.held_out)]
     assert (len(sides[0]), len(sides[1]), sides[0] & sides[1]) == (45, 15, set())
 
 
@@ -114,8 +117,11 @@ def test_mining_spares_copies_and_twins_answers_and_shows_all_in_one_view(index,
     texts |= {f"wrong{n}": f"{filler}Lines on parking level {n} get paint." for n in range(2)}
     index.add([Document(name, text) for name, text in texts.items()])
     asked = "How much do visitors pay for parking?"
-    study = Study([Question("1", asked, (Label("answer"),)), Question("2", asked.upper(), (Label("twin"),))], index)
-    example = mine(study, study.questions(), reranker.scorer, 5, 0)[0]
+    corpus = Corpus(index)
+    dataset = Dataset(
+        [Question("1", asked, (Label("answer"),)), Question("2", asked.upper(), (Label("twin"),))], corpus
+    )
+    example = mine(Runner(corpus, Settings()), dataset.questions(), reranker.scorer, 5, 0)[0]
     assert example.labels == (1, 0, 0)
     assert ["two dollars" in text for text in example.texts] == [True, False, False]
     lengths = list(map(len, example.texts))
@@ -137,6 +143,27 @@ def test_unusable_labels_are_refused_before_training(tmp_path, pairs, message):
     assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"reranker": "./no/such/model"}, "not a folder"),
+        ({"reranker": None}, "base model"),
+        ({"budget_ms": 100}, "budget_ms"),
+        ({"prior_weight": 2}, "no first stage"),
+        ({"report_split": "dev"}, "split 'dev'"),
+    ],
+)
+def test_no_argument_is_ignored(rows, tmp_path, arguments, message):
+    with pytest.raises(ChurimError, match=message):
+        train(rows, tmp_path / "out", **arguments)
+
+
+def test_a_model_folder_that_holds_the_labels_is_never_replaced(rows, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(ChurimError, match="would delete an input"):
+        train(rows, tmp_path, overwrite=True)
+
+
 def test_a_folder_that_is_no_model_is_never_replaced(rows, tmp_path):
     with pytest.raises(ChurimError, match="is not a model"):
         train(rows, tmp_path, overwrite=True)
@@ -148,12 +175,12 @@ def test_a_folder_that_is_no_model_is_never_replaced(rows, tmp_path):
 )
 def test_only_a_clear_gain_is_called_a_success(gains, outcome):
     gains = [{"gain": {"mean": gain, "low": gain - 0.02, "high": gain + 0.02}} for gain in gains]
-    assert judge(dict(zip(("rerank", "search"), gains, strict=True)), 100)["outcome"] == outcome
+    assert verdict(dict(zip(("rerank", "search"), gains, strict=True)), 100)["outcome"] == outcome
 
 
 def test_negatives_come_from_the_whole_pool_and_never_twice():
     chance = random.Random(0)
-    bands = [set(own) for own in zip(*(_spread(range(30), 3, chance) for _ in range(300)), strict=True)]
+    bands = [set(band) for band in zip(*(_spread(range(30), 3, chance) for _ in range(300)), strict=True)]
     assert bands == [set(range(3)), set(range(3, 10)), set(range(10, 30))]
     for size, count in product(range(35), range(-2, 35)):
         assert len(set(_spread(range(size), count, chance))) == max(min(size, count), 0)

@@ -1,6 +1,7 @@
 import math
 import random
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -73,3 +74,15 @@ def test_the_threshold_is_the_lowest_that_keeps_the_precision():
     hits = [(5, True), (4, False), (3, True), (2, True), (1, False)]
     assert [threshold_for(hits, precision) for precision in (1, 0.75, 0.6)] == [5, 2, 1]
     assert threshold_for([(1, False)], 0.5) is None
+
+
+def test_a_setting_that_is_given_is_not_swept():
+    given = {"pool": 7, "merge": "rrf", "prior_weight": 0.25, "top_k": 4}
+    settings = tune(QUESTIONS, retrievers=[Shelf()], reranker=Judge(), **given).settings
+    assert {name: getattr(settings, name) for name in given} == given
+
+
+def test_the_datasets_own_splits_are_kept():
+    questions = [replace(question, split="train" if int(question.id) < 20 else "test") for question in QUESTIONS]
+    findings = tune(questions, retrievers=[Shelf()], reranker=Judge(), pools=[5]).findings
+    assert (findings["fitted_on"], findings["held_out"]["queries"]) == (20, 40)

@@ -1,83 +1,146 @@
 """Naming the stage that lost an answer."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from churim.access.eligibility import Eligibility
 from churim.core.records import UNREAD_PAGES, Passage
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
+from churim.evaluation.corpus import Stored
 from churim.evaluation.labels import Label, Question, squeezed
 from churim.text.language import VERSION_MARK
 from churim.text.terms import terms
 
-Stored = Mapping[str, Sequence[tuple[Passage, str | None]]]  # a document's passages, each with its problem
+_VERSION_OVERLAP = 0.5  # the share of their terms that two unlinked versions have in common
 
-CLASSES = {
+# Each class of miss, and whether a reranker can help with it.
+RERANKER_HELPS = {
     "not_retrieved": "No",
     "ranked_low": "Yes",
     "answer_ignored": "No",
     "stale_ahead": "Version policy first",
     "forbidden_in_pool": "No: fix access at retrieval",
 }
-# Each cause's class and what to look at first, in the order of the stages.
+
+
+class Cause(NamedTuple):
+    """What is known about one way to lose an answer.
+
+    Attributes:
+        failure: Its class.
+        advice: What to look at first.
+    """
+
+    failure: str
+    advice: str
+
+
+_LOOK_AT_THE_LLM = "Look at the prompt and the LLM: retrieval delivered the evidence."
+# In the order of the stages.
 CAUSES = {
-    "not_in_index": ("not_retrieved", "Check the label, and that the document was indexed."),
-    "no_text": ("not_retrieved", "Fix the file or supply its text, and index it again."),
-    "split_across_passages": ("not_retrieved", "Put a paragraph break before the answer, or quote less of it."),
-    "filtered": ("not_retrieved", "Check the asker's groups and date against the document's access and validity."),
-    "found_by_no_retriever": ("not_retrieved", "Compare the question's words and language with the document's."),
-    "lost_in_fusion": ("not_retrieved", "Try another merge, or a larger pool."),
-    "beyond_pool": ("not_retrieved", "Enlarge the pool."),
-    "unread": ("ranked_low", "Try effort=full, or a larger time budget."),
-    "wrong_passage": ("ranked_low", "Raise top_k, or give the document's sections headings that tell them apart."),
-    "scored_low": ("ranked_low", "Read the passages above it; then try a larger top_k, effort=full or another model."),
-    "cut_off": ("ranked_low", "Loosen the cut-off."),
-    "duplicate": ("ranked_low", "Remove the copy, or label it as an answer too."),
-    "not_cited": ("answer_ignored", "Look at the prompt and the LLM: retrieval delivered the evidence."),
-    "marked_wrong": ("answer_ignored", "Look at the prompt and the LLM: retrieval delivered the evidence."),
-    "older_version": ("stale_ahead", "Give the versions one series and their valid_from dates, and filter on them."),
-    "forbidden": ("forbidden_in_pool", "Apply access rules before retrieval."),
+    "not_in_index": Cause("not_retrieved", "Check the label, and that the document was indexed."),
+    "no_text": Cause("not_retrieved", "Fix the file or supply its text, and index it again."),
+    "split_across_passages": Cause("not_retrieved", "Put a paragraph break before the answer, or quote less of it."),
+    "filtered": Cause("not_retrieved", "Check the asker's groups and date against the document's access and validity."),
+    "found_by_no_retriever": Cause("not_retrieved", "Compare the question's words and language with the document's."),
+    "lost_in_fusion": Cause("not_retrieved", "Try another merge, or a larger pool."),
+    "beyond_pool": Cause("not_retrieved", "Enlarge the pool."),
+    "unread": Cause("ranked_low", "Try effort=full, or a larger time budget."),
+    "wrong_passage": Cause("ranked_low", "Raise top_k, or give the document's sections headings that tell them apart."),
+    "scored_low": Cause(
+        "ranked_low", "Read the passages above it; then try a larger top_k, effort=full or another model."
+    ),
+    "cut_off": Cause("ranked_low", "Loosen the cut-off."),
+    "duplicate": Cause("ranked_low", "Remove the copy, or label it as an answer too."),
+    "not_cited": Cause("answer_ignored", _LOOK_AT_THE_LLM),
+    "marked_wrong": Cause("answer_ignored", _LOOK_AT_THE_LLM),
+    "older_version": Cause(
+        "stale_ahead", "Give the versions one series and their valid_from dates, and filter on them."
+    ),
+    "forbidden": Cause("forbidden_in_pool", "Apply access rules before retrieval."),
 }
-_VERSION_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`detail` names ids and ranks but never a document's text, so that it can be passed around."""
+    """Why one question was missed.
+
+    Attributes:
+        cause: A key of `CAUSES`.
+        detail: What happened. It names ids and ranks but never a document's text, so that it can be passed around.
+    """
 
     cause: str
     detail: str
 
     @property
     def failure(self) -> str:
-        return CAUSES[self.cause][0]
+        """The cause's class."""
+        return CAUSES[self.cause].failure
 
     @property
     def advice(self) -> str:
-        return CAUSES[self.cause][1]
+        """What to look at first."""
+        return CAUSES[self.cause].advice
+
+
+def diagnosis_fields(diagnosis: Diagnosis | None) -> dict[str, str | None]:
+    """Returns a diagnosis as exports and JSON give it.
+
+    Args:
+        diagnosis: With `None`, every field is empty.
+    """
+    if diagnosis is None:
+        return dict.fromkeys(("class", "cause", "detail", "advice"))
+    return {
+        "class": diagnosis.failure,
+        "cause": diagnosis.cause,
+        "detail": diagnosis.detail,
+        "advice": diagnosis.advice,
+    }
 
 
 def diagnose(
-    question: Question, trace: Trace, eligibility: Eligibility, stored: Stored | None, foreign: Sequence[Passage] = ()
+    question: Question,
+    trace: Trace,
+    eligibility: Eligibility,
+    stored: Stored | None,
+    run_candidates: Sequence[Passage] = (),
 ) -> Diagnosis | None:
-    """`stored` is `None` without a corpus to look in. `foreign` is another system's list, before any filter."""
-    if forbidden := [passage.id for passage in foreign if eligibility.refusal(passage) == "forbidden"]:
-        return Diagnosis("forbidden", f"The candidates hold {forbidden[0]!r}, which the asker may not see.")
+    """Returns why a question was missed, or `None` if it was not.
+
+    Args:
+        question: The question, with its labels.
+        trace: What the pipeline did with it.
+        eligibility: Who asked, and when.
+        stored: The labelled documents. `None` if there is no corpus to look in.
+        run_candidates: Another system's list, before any filter.
+    """
+    for passage in run_candidates:
+        if eligibility.refusal(passage) == "forbidden":
+            return Diagnosis("forbidden", f"The candidates hold {passage.id!r}, which the asker may not see.")
     if not question.answers:
         return None
-    pooled = [candidate for candidate in trace.ranking if question.answered_by(candidate.passage)]
-    if not pooled:
+
+    answers = [candidate for candidate in trace.ranking if question.answered_by(candidate.passage)]
+    if not answers:
+        reasons = [
+            _outside_pool(label, trace) or _not_found(label, eligibility, stored, run_candidates)
+            for label in question.answers
+        ]
         # Of several answers, the one that came furthest is the cheapest to mend.
-        reasons = [_not_retrieved(label, trace, eligibility, stored, foreign) for label in question.answers]
         return max(reasons, key=lambda reason: list(CAUSES).index(reason.cause))
-    for ranking in (foreign, [candidate.passage for candidate in trace.ranking]):
-        if stale := _stale_ahead(question, ranking):
-            return stale
-    delivered = {canonical(c.passage.id) for c in pooled if c.outcome == "delivered"}
+
+    final_ranking = [candidate.passage for candidate in trace.ranking]
+    stale = _stale_ahead(question, run_candidates) or _stale_ahead(question, final_ranking)
+    if stale:
+        return stale
+    delivered = {canonical(answer.passage.id) for answer in answers if answer.outcome == "delivered"}
     if not delivered:
-        return _ranked_low(question, pooled[0], trace)
+        return _ranked_low(question, answers[0], trace)
     if question.cited is not None and delivered.isdisjoint(question.cited):
         return Diagnosis("not_cited", f"{min(delivered)!r} was in the context, but the answer did not cite it.")
     if question.correct is False:
@@ -85,78 +148,114 @@ def diagnose(
     return None
 
 
-def _not_retrieved(
-    label: Label, trace: Trace, eligibility: Eligibility, stored: Stored | None, foreign: Sequence[Passage]
+def _outside_pool(label: Label, trace: Trace) -> Diagnosis | None:
+    """For an answer that a retriever found, and that did not reach the pool."""
+    answer = next((candidate for candidate in trace.candidates if label.found_in(candidate.passage)), None)
+    if answer is None:
+        return None
+    pool_size = len(trace.pool)
+    place = f"rank {answer.fused_rank}, beyond the pool of {pool_size}"
+    retriever, rank = min(answer.ranks.items(), key=lambda item: item[1])
+    retrievers = {name for candidate in trace.candidates for name in candidate.ranks}
+    if rank <= pool_size and len(retrievers) > 1:
+        detail = f"{retriever} had {label.id!r} at rank {rank}, but merging put it at {place}."
+        return Diagnosis("lost_in_fusion", detail)
+    return Diagnosis("beyond_pool", f"{label.id!r} came at {place}.")
+
+
+def _not_found(
+    label: Label, eligibility: Eligibility, stored: Stored | None, run_candidates: Sequence[Passage]
 ) -> Diagnosis:
-    name, pool = repr(label.id), len(trace.pool)
-    if found := next((candidate for candidate in trace.candidates if label.found_in(candidate.passage)), None):
-        retriever, rank = min(found.ranks.items(), key=lambda pair: pair[1])
-        place = f"rank {found.fused_rank}, beyond the pool of {pool}"
-        if rank <= pool and len({name for candidate in trace.candidates for name in candidate.ranks}) > 1:
-            return Diagnosis("lost_in_fusion", f"{retriever} had {name} at rank {rank}, but merging put it at {place}.")
-        return Diagnosis("beyond_pool", f"{name} came at {place}.")
-    passages = [passage for passage in foreign if label.found_in(passage)]
+    """For an answer that no retriever returned."""
+    passages = [passage for passage in run_candidates if label.found_in(passage)]
     if stored is not None and not passages:
-        if label.id not in stored:
-            return Diagnosis("not_in_index", f"No document has the id {name}.")
-        if problem := stored[label.id][0][1]:
-            return Diagnosis("no_text", f"{name} was skipped: {problem}.")
+        absent = _not_stored(label, stored)
+        if absent:
+            return absent
         passages = [passage for passage, _ in stored[label.id]]
-        if not any(map(label.found_in, passages)):
-            if label.quote and not label.page and squeezed(label.quote) in squeezed("".join(p.text for p in passages)):
-                return Diagnosis("split_across_passages", f"The quotation runs over two passages of {name}.")
-            if unread := stored.get(label.id + UNREAD_PAGES):
-                return Diagnosis("no_text", f"{name} is indexed only in part: {unread[0][1]}.")
-            return Diagnosis("not_in_index", f"{name} is indexed, but without the labelled page or quotation.")
-    if passages and (refusal := eligibility.refusal(passages[0])):
-        return Diagnosis("filtered", f"{name} was removed before retrieval: {refusal.replace('_', ' ')}.")
-    return Diagnosis("found_by_no_retriever", f"No retriever returned {name}{' at that place' * _narrow(label)}.")
+    refusal = eligibility.refusal(passages[0]) if passages else None
+    if refusal:
+        return Diagnosis("filtered", f"{label.id!r} was removed before retrieval: {refusal.replace('_', ' ')}.")
+    place = " at that place" if label.names_a_passage else ""
+    return Diagnosis("found_by_no_retriever", f"No retriever returned {label.id!r}{place}.")
 
 
-def _ranked_low(question: Question, best: Candidate, trace: Trace) -> Diagnosis:
-    name, place = repr(best.passage.id), f"rank {best.final_rank} (from {best.pool_rank})"
-    if best.outcome == "duplicate":
+def _not_stored(label: Label, stored: Stored) -> Diagnosis | None:
+    """Returns `None` if the corpus does hold the labelled passage."""
+    name = repr(label.id)
+    if label.id not in stored:
+        return Diagnosis("not_in_index", f"No document has the id {name}.")
+    _, problem = stored[label.id][0]
+    if problem:
+        return Diagnosis("no_text", f"{name} was skipped: {problem}.")
+    passages = [passage for passage, _ in stored[label.id]]
+    if any(label.found_in(passage) for passage in passages):
+        return None
+    whole_text = "".join(passage.text for passage in passages)
+    if label.quote and not label.page and squeezed(label.quote) in squeezed(whole_text):
+        return Diagnosis("split_across_passages", f"The quotation runs over two passages of {name}.")
+    if label.id + UNREAD_PAGES in stored:
+        _, problem = stored[label.id + UNREAD_PAGES][0]
+        return Diagnosis("no_text", f"{name} is indexed only in part: {problem}.")
+    return Diagnosis("not_in_index", f"{name} is indexed, but without the labelled page or quotation.")
+
+
+def _ranked_low(question: Question, answer: Candidate, trace: Trace) -> Diagnosis:
+    """For an answer that was in the pool, and was not delivered."""
+    name = repr(answer.passage.id)
+    place = f"rank {answer.final_rank} (from {answer.pool_rank})"
+    if answer.outcome == "duplicate":
         return Diagnosis("duplicate", f"{name} reached {place}, and was removed as a copy of a passage above it.")
-    if trace.model and not best.read:
+    if trace.model and not answer.read:
         return Diagnosis("unread", f"Time ran out before {name} was read.")
-    seen = squeezed("".join(best.passage.text[start:end] for start, end in best.spans))
-    quotes = [label.quote for label in question.answers if label.quote and label.found_in(best.passage)]
-    if trace.model and best.read < 1 and quotes and not any(squeezed(quote) in seen for quote in quotes):
-        return Diagnosis("unread", f"The model read {best.read:.0%} of {name}, without the whole quotation.")
-    if any(candidate.passage.id == best.passage.id for candidate in trace.context):
+    if trace.model and _quotation_was_skipped(question, answer):
+        return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.")
+    if any(candidate.passage.id == answer.passage.id for candidate in trace.context):
         return Diagnosis("wrong_passage", f"Another passage of {name} was delivered; the right one is at {place}.")
-    if best.outcome != "top_k":
-        return Diagnosis("cut_off", f"{name} reached {place}, and was removed by {best.outcome}.")
-    reading = f" The model read {best.read:.0%} of it." if trace.model else ""
-    return Diagnosis("scored_low", f"{name} ended at {place}, below the {len(trace.context)} delivered.{reading}")
+    if answer.outcome != "top_k":
+        return Diagnosis("cut_off", f"{name} reached {place}, and was removed by {answer.outcome}.")
+    share_read = f" The model read {answer.read:.0%} of it." if trace.model else ""
+    return Diagnosis("scored_low", f"{name} ended at {place}, below the {len(trace.context)} delivered.{share_read}")
+
+
+def _quotation_was_skipped(question: Question, answer: Candidate) -> bool:
+    quotes = [label.quote for label in question.answers if label.quote and label.found_in(answer.passage)]
+    if answer.read >= 1 or not quotes:
+        return False
+    text_read = squeezed("".join(answer.passage.text[start:end] for start, end in answer.spans))
+    return not any(squeezed(quote) in text_read for quote in quotes)
 
 
 def _stale_ahead(question: Question, ranking: Sequence[Passage]) -> Diagnosis | None:
-    place = next((place for place, passage in enumerate(ranking) if question.answered_by(passage)), 0)
-    for passage in ranking[:place]:
-        if _older_version(passage, ranking[place]):
-            return Diagnosis("older_version", f"{passage.id!r}, an older version, outranks {ranking[place].id!r}.")
+    position = next((position for position, passage in enumerate(ranking) if question.answered_by(passage)), 0)
+    for passage in ranking[:position]:
+        answer = ranking[position]
+        if _is_older_version(passage, answer):
+            return Diagnosis("older_version", f"{passage.id!r}, an older version, outranks {answer.id!r}.")
     return None
 
 
-def _older_version(other: Passage, answer: Passage) -> bool:
+def _is_older_version(other: Passage, answer: Passage) -> bool:
     """Of one series, or unlinked but alike in words, and in name apart from an earlier year or version number."""
     if answer.series and other.series == answer.series:
         return str(other.valid_from or "") < str(answer.valid_from or "")
-    ours, theirs = set(terms(answer.text)), set(terms(other.text))
-    if len(ours & theirs) < _VERSION_OVERLAP * min(len(ours), len(theirs)):
+    answer_terms = set(terms(answer.text))
+    other_terms = set(terms(other.text))
+    if len(answer_terms & other_terms) < _VERSION_OVERLAP * min(len(answer_terms), len(other_terms)):
         return False
-    for names in ((other.id, answer.id), (other.title, answer.title)):
-        first, second = (canonical(name).casefold() for name in names)
-        stem = VERSION_MARK.sub("", first)
-        if stem == VERSION_MARK.sub("", second) and re.search(r"[^\W\d_]", stem) and _marks(first) < _marks(second):
-            return True
-    return False
+    return _is_earlier_name(other.id, answer.id) or _is_earlier_name(other.title, answer.title)
 
 
-def _marks(name: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,4}", " ".join(VERSION_MARK.findall(name)))]
+def _is_earlier_name(name: str, later_name: str) -> bool:
+    name = canonical(name).casefold()
+    later_name = canonical(later_name).casefold()
+    stem = VERSION_MARK.sub("", name)
+    has_a_letter = re.search(r"[^\W\d_]", stem)
+    if not has_a_letter or stem != VERSION_MARK.sub("", later_name):
+        return False
+    return _version_numbers(name) < _version_numbers(later_name)
 
 
-def _narrow(label: Label) -> bool:
-    return bool(label.page or label.quote)
+def _version_numbers(name: str) -> list[int]:
+    marks = " ".join(VERSION_MARK.findall(name))
+    return [int(number) for number in re.findall(r"\d{1,4}", marks)]

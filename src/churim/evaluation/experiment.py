@@ -1,196 +1,309 @@
-"""Running questions through the pipeline, and judging each."""
+"""`evaluate`: running labelled questions through the pipeline, and what comes of it."""
 
+import csv
+import io
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Unpack
 
-from churim.access.eligibility import Eligibility
 from churim.answer.answering import Answer
 from churim.core.errors import InputError
-from churim.core.records import Passage
+from churim.core.overrides import SearchOverrides, shows_settings
 from churim.core.settings import Settings
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
-from churim.evaluation.diagnosis import Diagnosis, diagnose
-from churim.evaluation.labels import Label, Question
-from churim.evaluation.leakage import leakage_notes
-from churim.evaluation.metrics import collapse, grades, measure
-from churim.evaluation.results import Evaluation, Explanation, Outcome
+from churim.evaluation import summary as figures
+from churim.evaluation.corpus import Corpus, Progress, no_progress
+from churim.evaluation.dataset import Dataset
+from churim.evaluation.labels import Question
+from churim.evaluation.outcomes import INJECTED, Outcome, judge
+from churim.evaluation.outputs import Outputs
+from churim.evaluation.runner import Runner
+from churim.evaluation.runs import Run, format_run
 from churim.evaluation.score_cache import CachedScorer
-from churim.evaluation.slices import slices_of
-from churim.evaluation.study import Study, look_up
 from churim.llm import Chat
-from churim.pipeline import Pipeline
+from churim.pipeline import resolve_settings
 from churim.protocols import Retriever, Scorer
+from churim.report.candidates import side_by_side
+from churim.report.pages import evaluation_page
 from churim.rerank.reranker import Reranker
+from churim.runtime.files import ModelFiles
 
 if TYPE_CHECKING:
     from churim.index.store import Index
 
+TRAINING_RECORD = "churim_training.json"  # in a trained model's folder; it lists the questions trained on
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What an evaluation found. Its methods refuse to overwrite anything that it read.
+
+    Attributes:
+        name: The dataset's name.
+        model: The reranker's name, or `None` if nothing was reranked.
+        settings: The settings of the searches.
+        outcomes: Each question's results.
+        compared: The same for each further reranker, by its name.
+        unjudged: How many questions were left out for having no label.
+        unknown_labels: The answer ids that name no document.
+        notes: What the user should know to read the figures rightly.
+        injected: Whether the answers were put into the pool.
+        knows_corpus: Whether the labelled documents could be looked up.
+        outputs: Writes the files.
+    """
+
+    name: str
+    model: str | None
+    settings: Settings
+    outcomes: list[Outcome]
+    compared: dict[str, list[Outcome]]
+    unjudged: int
+    unknown_labels: list[str]
+    notes: list[str]
+    injected: bool
+    knows_corpus: bool
+    outputs: Outputs
+
+    def summary(self) -> dict[str, Any]:
+        """Returns the figures and the verdict, as `churim eval --json` prints them."""
+        outcomes = self.outcomes
+        used_evidence = [outcome.used_evidence for outcome in outcomes if outcome.used_evidence is not None]
+        summary = {
+            "dataset": self.name,
+            "experiment": "upper_bound" if self.injected else "real",
+            "model": self.model,
+            "settings": self.settings.shown(),
+            **figures.recall_figures(outcomes),
+            "unjudged": self.unjudged,
+            "unknown_labels": self.unknown_labels,
+            "before": figures.mean_metrics(outcomes, "before"),
+            "ceiling": figures.mean_metrics(outcomes, "ceiling"),
+            **figures.reranker_figures(outcomes),
+            "compared": {name: figures.reranker_figures(theirs) for name, theirs in self.compared.items()},
+            "used_evidence": fmean(used_evidence) if used_evidence else None,
+            "retrievers": {} if self.injected else figures.retriever_figures(outcomes),
+            **figures.miss_figures(outcomes),
+            "slices": figures.slice_figures(outcomes),
+            "notes": self.notes,
+            "indexed_share": figures.indexed_share(outcomes) if self.knows_corpus else None,
+        }
+        return summary | {"verdict": figures.verdict(summary)}
+
+    def export(self, path: str | Path) -> None:
+        """Writes one line a question: its ranks, added time and diagnosis.
+
+        Args:
+            path: The file. It is CSV or TSV if its name ends so, and otherwise JSON Lines.
+        """
+        rows = [outcome.row() for outcome in self.outcomes]
+        if self.injected:
+            rows = [{"experiment": "upper_bound"} | row for row in rows]
+        delimiter = _DELIMITERS.get(Path(path).suffix.lower())
+        if delimiter:
+            text = _as_table(rows, delimiter)
+        else:
+            text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        self.outputs.write(path, "export", text)
+
+    def write_run(self, path: str | Path, reranked: bool = True) -> None:
+        """Writes the ranking as a TREC run.
+
+        Args:
+            path: The file.
+            reranked: Whether to write the final order, or the first stage's.
+        """
+        rankings = {outcome.question.id: outcome.after if reranked else outcome.before for outcome in self.outcomes}
+        self.outputs.write(path, "run", format_run(rankings))
+
+    def write_report(self, path: str | Path, show_restricted: bool = False) -> None:
+        """Writes one self-contained HTML page.
+
+        Args:
+            path: The file.
+            show_restricted: Whether the page may hold the text and titles of restricted documents.
+        """
+        questions = [
+            outcome.row() | {"candidates": side_by_side(outcome.trace, outcome.question.answered_by, show_restricted)}
+            for outcome in self.outcomes
+        ]
+        self.outputs.write(path, "report", evaluation_page(self.summary(), questions))
+
+
+@shows_settings()
 def evaluate(
     dataset: str | Path | Sequence[Question],
     index: "Index | None" = None,
     *,
-    split: str = "test",
+    run: str | Path | Run | None = None,
+    reranker: Scorer | str | None = "default",
+    retrievers: Sequence[Retriever] = (),
+    split: str | None = None,
     limit: int | None = None,
-    inject_positives: bool = False,
-    fresh: bool = False,
+    groups: Iterable[str] | None = None,
+    as_of: date | None = None,
+    where: Mapping[str, Any] | None = None,
     compare: Sequence[str | Scorer] = (),
     answers: bool = False,
-    **options: Any,
+    inject_positives: bool = False,
+    fresh: bool = False,
+    progress: Progress = no_progress,
+    settings: Settings | None = None,
+    **overrides: Unpack[SearchOverrides],
 ) -> Evaluation:
-    """`options` are those of `Study`: `run`, `reranker`, `groups`, any field of `Settings`, and so on.
+    """Measures retrieval before and after reranking, and names the stage that lost each answer.
 
-    `compare` names more rerankers for the same candidates. With `answers`, the LLM also answers each question.
+    Args:
+        dataset: A BEIR folder, a table of questions, or the questions themselves.
+        index: The index to search. A BEIR folder's corpus is indexed if there is none.
+        run: Another system's candidates, which take the place of a search: a TREC run or JSON Lines.
+        reranker: A scorer, or a model's name. "default" takes the model of the settings, and `None` reranks nothing.
+        retrievers: Searched in addition to the index's, or without an index.
+        split: Which of a BEIR folder's qrels (default: "test"), or which rows of a table (default: all).
+        limit: Takes a seeded sample of this many questions.
+        groups: The asker's groups, for a question that names none.
+        as_of: The day to ask on, for a question that names none. Default: today.
+        where: Metadata that documents must have.
+        compare: Further rerankers for the same candidates.
+        answers: Whether the LLM also answers each question, so that its citations can be checked.
+        inject_positives: Whether to put the answers into the pool, which measures the reranker's upper bound.
+        fresh: Whether to score again what earlier runs scored.
+        progress: Is called with a task's name, the steps done, and the steps in all.
+        settings: The settings to start from. Default: `Settings.load()`. Any of them can be overridden by keyword.
     """
-    study = Study(dataset, index, **options)
-    chat = Chat(study.settings) if answers else None
-    questions, settings = study.questions(split, limit), study.settings
-    base = study.scorer()
-    plain = settings.without_fitted(llm=None)
-    others = [Reranker(own, settings=plain) for own in ([compare] if isinstance(compare, str) else compare)]
-    if inject_positives and (base is None or study.stored is None):
+    settings = resolve_settings(reranker, settings, overrides)
+    chat = Chat(settings) if answers else None
+    corpus = Corpus(index, retrievers, run, dataset=dataset, vectors=settings.retrieval != "bm25", progress=progress)
+    runner = Runner(corpus, settings, groups=groups, as_of=as_of, where=where, progress=progress)
+    labelled = Dataset(dataset, corpus)
+    questions = labelled.questions(split, limit)
+    settings = runner.settings
+    scorer = runner.scorer(reranker, settings)
+    if inject_positives and (scorer is None or corpus.stored is None):
         raise InputError("Injecting the answers needs a reranker, and an index or corpus that holds their text.")
-    notes = list(study.notes)
+    if compare and not corpus.has_text:
+        raise InputError("Comparing rerankers needs the candidates' text. Add text to the run, or give an index.")
+    rival_settings = settings.without_fitted(llm=None, rerank=True)
+    rivals = _load_rivals(compare, rival_settings)
+    notes = labelled.notes + runner.notes
 
-    def run(scorer: Scorer | None, settings: Settings, chat: Chat | None = None) -> list[Outcome]:
-        remembering = CachedScorer(scorer, settings.budget_ms, fresh) if scorer else None
-        task = f"Evaluating {scorer.name}" if scorer and others else "Evaluating"
-        outcomes = run_questions(study, questions, remembering, settings, task, inject_positives, chat)
-        notes.extend(_trace_notes(outcomes) + (leakage_notes(scorer.name, questions) if scorer else []))
-        if remembering and remembering.reused:
-            notes.append(
-                f"{remembering.reused} scores and their times come from an earlier run. --fresh measures again."
-            )
+    def outcomes_of(scorer: Scorer | None, settings: Settings, chat: Chat | None = None) -> list[Outcome]:
+        cached = CachedScorer(scorer, settings.budget_ms, fresh) if scorer else None
+        task = f"Evaluating {scorer.name}" if scorer and rivals else "Evaluating"
+        outcomes = run_questions(runner, questions, cached, settings, task, inject_positives, chat)
+        notes.extend(_notes_on(outcomes, cached))
         return outcomes
 
     return Evaluation(
-        name=study.name,
-        model=base.name if base else None,
+        name=labelled.name,
+        model=scorer.name if scorer else None,
         settings=settings,
-        outcomes=run(base, settings, chat),
-        compared={other.name: run(other, plain) for other in others},
-        unjudged=study.unjudged,
-        unknown_labels=study.unknown_labels,
+        outcomes=outcomes_of(scorer, settings, chat),
+        compared={rival.name: outcomes_of(rival, rival_settings) for rival in rivals},
+        unjudged=labelled.unjudged,
+        unknown_labels=labelled.unknown_labels,
         notes=notes,
         injected=inject_positives,
-        knows_corpus=study.stored is not None,
+        knows_corpus=corpus.stored is not None,
+        outputs=Outputs([dataset, run], corpus.index, settings),
     )
 
 
 def run_questions(
-    study: Study,
+    runner: Runner,
     questions: Sequence[Question],
     scorer: CachedScorer | None,
     settings: Settings,
-    task: str = "Evaluating",
+    task: str,
     inject_positives: bool = False,
     chat: Chat | None = None,
 ) -> list[Outcome]:
+    """Searches for each question, and judges the result.
+
+    Args:
+        runner: Runs the pipeline.
+        questions: From `Dataset.questions`.
+        scorer: The reranker, or `None` to keep the first stage's order.
+        settings: For the searches.
+        task: The name that the progress is reported under.
+        inject_positives: Whether to put the missing answers into each pool.
+        chat: An LLM that answers each question from its context.
+    """
     outcomes = []
-    for done, question in enumerate(questions, 1):
-        pipeline, eligibility = study.pipeline(question, scorer), study.eligibility(question)
-        inject = None
-        if inject_positives:
-            inject = partial(_inject, question, [p for p in study.answers(question) if not eligibility.refusal(p)])
-        trace = pipeline.run(question.text, eligibility, settings, amend_pool=inject)
+    for question in runner.each(task, questions):
+        inject = partial(_inject_answers, runner, question) if inject_positives else None
+        trace = runner.run(question, scorer, settings, amend_pool=inject)
         if scorer and trace.pool:
             trace.stages["rerank"].ms += scorer.saved_ms
         if chat:
-            cited = Answer(trace, chat, settings.context_tokens).citations
-            question = replace(question, cited=tuple(canonical(own.id) for own in cited), correct=None)
-        outcomes.append(_judge(study, question, trace, eligibility))
-        study.progress(task, done, len(questions))
+            citations = Answer(trace, chat, settings.context_tokens).citations
+            question = replace(question, cited=tuple(canonical(citation.id) for citation in citations), correct=None)
+        outcomes.append(judge(runner, question, trace))
     return outcomes
 
 
-def explain(
-    pipeline: Pipeline,
-    query: str | Trace,
-    expect: Iterable[str | Label],
-    *,
-    groups: Iterable[str] | None = None,
-    as_of: date | None = None,
-    where: Mapping[str, Any] | None = None,
-) -> Explanation:
-    """Where the expected documents were lost. Given a logged trace, it does not search again."""
-    trace = query if isinstance(query, Trace) else pipeline.search(query, groups=groups, as_of=as_of, where=where).trace
-    return explain_trace(trace, expect, pipeline.index, pipeline.retrievers)
+def _load_rivals(compare: Sequence[str | Scorer], settings: Settings) -> list[Scorer]:
+    given = [compare] if isinstance(compare, str) else compare
+    rivals = [Reranker(rival, settings=settings) if isinstance(rival, str | Path) else rival for rival in given]
+    if len({rival.name for rival in rivals}) < len(rivals):
+        raise InputError("Two of the rerankers to compare have the same name, so one would hide the other.")
+    return rivals
 
 
-def explain_trace(
-    trace: Trace, expect: Iterable[str | Label], index: "Index | None" = None, retrievers: Sequence[Retriever] = ()
-) -> Explanation:
-    question = Question(trace.request_id, trace.query, cast("tuple[Label, ...]", expect))
-    if not (labels := question.labels):
-        raise InputError("Name at least one expected document.")
-    eligibility = Eligibility.of(trace.groups, trace.as_of, trace.where)
-    stored = look_up({*(label.id for label in labels), *(c.passage.id for c in trace.candidates)}, index, retrievers)
-    if index:
-        snapshot = index.existing()
-        eligibility = snapshot.informed(eligibility)
-        if snapshot.version == trace.index_version:  # a log holds no text, but this index still does
-            texts = {passage.key: passage for own in (stored or {}).values() for passage, _ in own}
-            for candidate in trace.candidates:
-                if not candidate.passage.text:
-                    candidate.passage = texts.get(candidate.passage.key, candidate.passage)
-        else:
-            trace.notes.append("The index has changed since this request. What it says of absent documents is today's.")
-    if any(label.quote for label in labels) and trace.candidates and not any(c.passage.text for c in trace.candidates):
-        raise InputError("A log holds no text, so a quotation needs the index as it was at that request.")
-    answered = any(candidate.cited is not None for candidate in trace.candidates)
-    cited = tuple(canonical(own.passage.id) for own in trace.candidates if own.cited) if answered else None
-    diagnoses: dict[str, Diagnosis | None] = {
-        label.id: diagnose(Question("", trace.query, (label,), cited=cited), trace, eligibility, stored)
-        for label in labels
-    }
-    return Explanation(question, trace, diagnoses)
-
-
-def final_order(trace: Trace) -> list[Passage]:
-    """The reranked pool, and then what lay beyond it."""
-    return [c.passage for c in trace.ranking] + [c.passage for c in trace.candidates if not c.pool_rank]
-
-
-def _trace_notes(outcomes: Sequence[Outcome]) -> list[str]:
-    """Each kind of note once, with how many questions it touched."""
-    kinds = defaultdict(list)
-    for note in (note for outcome in outcomes for note in outcome.trace.notes):
-        kinds[re.sub(r"\(.*\)|\[.*\]|\d+", "", note)].append(note)
-    return [f"On {len(own)} of {len(outcomes)} questions, as here: {own[0]}" for own in kinds.values()]
-
-
-def _judge(study: Study, question: Question, trace: Trace, eligibility: Eligibility) -> Outcome:
-    foreign = study.foreign(question)
-    injected = any("injected" in candidate.ranks for candidate in trace.pool)
-    # Another system is judged on its list as given, before Churim's filters.
-    before = collapse(question, foreign if foreign and not injected else [c.passage for c in trace.candidates])
-    after = collapse(question, final_order(trace)) if trace.model else before
-    judged, pooled = grades(question), collapse(question, (candidate.passage for candidate in trace.pool))
-    ideal = sorted(pooled, key=lambda name: -judged.get(name, 0))
-    rankings = {"before": before, "after": after, "ceiling": list(dict.fromkeys(ideal + after))}
-    for name in sorted({name for candidate in trace.candidates for name in candidate.ranks} - {"run", "injected"}):
-        own = sorted((c for c in trace.candidates if name in c.ranks), key=lambda c: c.ranks[name])
-        rankings[f"retriever:{name}"] = collapse(question, (candidate.passage for candidate in own))
-    metrics = {
-        name: measure(question, ranking, (study.settings.context_size, 10)) for name, ranking in rankings.items()
-    }
-    diagnosis = diagnose(question, trace, eligibility, study.stored, foreign)
-    kept = replace(trace, candidates=trace.pool)  # the hundreds beyond the pool would be most of the memory
-    return Outcome(question, kept, before, after, metrics, diagnosis, slices_of(question, study.answers(question)))
-
-
-def _inject(question: Question, answers: Sequence[Passage], trace: Trace) -> None:
-    """Missing answers join the end of the pool, with the advice that its last member got."""
+def _inject_answers(runner: Runner, question: Question, trace: Trace) -> None:
+    """Missing answers that the asker may see join the end of the pool, with the advice that its last member got."""
     pool = trace.pool
+    eligibility = runner.eligibility(question)
     present = {candidate.passage.id for candidate in pool if question.answered_by(candidate.passage)}
-    missing = [passage for passage in answers if passage.id not in present]
+    answers = runner.corpus.answers(question)
+    missing = [passage for passage in answers if passage.id not in present and not eligibility.refusal(passage)]
+    shortfall = pool[-1].shortfall if pool else 0
     for rank, passage in enumerate(missing, len(pool) + 1):
-        shortfall = pool[-1].shortfall if pool else 0
-        trace.candidates.insert(rank - 1, Candidate(passage, {"injected": 1}, shortfall=shortfall, pool_rank=rank))
+        trace.candidates.insert(rank - 1, Candidate(passage, {INJECTED: 1}, shortfall=shortfall, pool_rank=rank))
+
+
+def _notes_on(outcomes: Sequence[Outcome], scorer: CachedScorer | None) -> list[str]:
+    """Each kind of note in the traces once, and what else bears on one reranker's figures."""
+    by_kind = defaultdict(list)
+    for outcome in outcomes:
+        for note in outcome.trace.notes:
+            without_particulars = re.sub(r"\(.*\)|\[.*\]|\d+", "", note)
+            by_kind[without_particulars].append(note)
+    notes = [f"On {len(alike)} of {len(outcomes)} questions, as here: {alike[0]}" for alike in by_kind.values()]
+    if scorer is None:
+        return notes
+
+    model_folder = Path(scorer.name).expanduser()
+    if model_folder.is_dir():
+        trained_on = set(ModelFiles(scorer.name, model_folder).json(TRAINING_RECORD).get("questions", ()))
+        seen = sum(outcome.question.fingerprint in trained_on for outcome in outcomes)
+        if seen:
+            notes.append(f"The model was trained on {seen} of these questions, so its figures are too good.")
+    if scorer.reused:
+        notes.append(f"{scorer.reused} scores and their times come from an earlier run. --fresh measures again.")
+    return notes
+
+
+def _as_table(rows: Sequence[Mapping[str, Any]], delimiter: str) -> str:
+    table = io.StringIO()
+    table.write("\ufeff")  # without the byte order mark, Excel garbles Hangul
+    writer = csv.writer(table, delimiter=delimiter)
+    writer.writerow(rows[0].keys())
+    writer.writerows([_as_cell(value) for value in row.values()] for row in rows)
+    return table.getvalue()
+
+
+def _as_cell(value: object) -> object:
+    if isinstance(value, list):
+        value = "; ".join(value)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value  # a spreadsheet would run it as a formula
+    return value

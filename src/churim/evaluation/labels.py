@@ -1,23 +1,24 @@
 """Labelled questions, from a BEIR folder or from a team's own table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+from churim.core.cache import digest
 from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.documents.sheets import read_rows
 from churim.text.cells import parse_day, parse_list
 
-QUERY_IDS = ("queryid", "qid", "questionid")
-QUESTION_NAMES = ("query", "질문", "text", "questions", "질의")
-_QUESTION_COLUMNS = {
-    "id": (*QUERY_IDS, "번호"),
-    "question": QUESTION_NAMES,
+QUERY_ID_COLUMNS = ("queryid", "qid", "questionid")
+QUESTION_COLUMNS = ("query", "질문", "text", "questions", "질의")
+_TABLE_COLUMNS = {
+    "id": (*QUERY_ID_COLUMNS, "번호"),
+    "question": QUESTION_COLUMNS,
     "answer_ids": ("answerid", "docid", "docids", "documentid", "정답문서", "정답", "expected", "answers", "answer"),
     "grade": ("relevance", "label"),
     "page": ("pages", "쪽", "페이지"),
@@ -27,18 +28,24 @@ _QUESTION_COLUMNS = {
     "date": ("asof", "기준일", "날짜"),
     "cited": ("citations", "citation", "citedids"),
     "correct": ("정답여부",),
+    "split": (),
 }
-_QRELS_COLUMNS = {"query_id": QUERY_IDS, "corpus_id": ("docid",), "score": ("relevance",)}
-_TRUTH = {
-    **dict.fromkeys(("true", "yes", "y", "1", "o", "right", "correct", "예", "맞음", "정답"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "x", "wrong", "incorrect", "아니오", "틀림", "오답"), False),
-}
+_QRELS_COLUMNS = {"query_id": QUERY_ID_COLUMNS, "corpus_id": ("docid",), "score": ("relevance",)}
+_YES = ("true", "yes", "y", "1", "o", "right", "correct", "예", "맞음", "정답")
+_NO = ("false", "no", "n", "0", "x", "wrong", "incorrect", "아니오", "틀림", "오답")
 _ID_SEPARATORS = ";|\n"  # a comma may be part of a file's name, which only the index can tell
 
 
 @dataclass(frozen=True)
 class Label:
-    """`page` and `quote` narrow the answer to a part of the document."""
+    """A relevance judgement of one document, or of a part of it.
+
+    Attributes:
+        id: The document's id.
+        grade: How relevant it is. With 0 it is judged not to be.
+        page: Only passages on this page count.
+        quote: Only passages that hold these words count.
+    """
 
     id: str
     grade: int = 1
@@ -48,17 +55,37 @@ class Label:
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", canonical(self.id))
 
+    @property
+    def names_a_passage(self) -> bool:
+        """Whether a page or a quotation narrows the label to a part of the document."""
+        return bool(self.page or self.quote)
+
     def found_in(self, passage: Passage) -> bool:
-        return (
-            canonical(passage.id) == self.id
-            and self.page in (None, passage.page)
-            and (not self.quote or squeezed(self.quote) in squeezed(passage.text))
-        )
+        """Returns whether the label applies to a passage.
+
+        Args:
+            passage: Any passage.
+        """
+        if canonical(passage.id) != self.id or self.page not in (None, passage.page):
+            return False
+        return not self.quote or squeezed(self.quote) in squeezed(passage.text)
 
 
 @dataclass(frozen=True)
 class Question:
-    """A label may be given as a bare id. `cited` and `correct` describe another system's answer, if known."""
+    """A query with its relevance judgements.
+
+    Attributes:
+        id: Its name in runs and exports.
+        text: The query.
+        labels: Its judgements. A bare id may be given for a `Label`.
+        tags: The slices that it is also reported in.
+        groups: The asker's groups, in the place of the evaluation's.
+        as_of: The day that it is asked on, in the place of the evaluation's.
+        cited: The ids that an answer to it cited, if known.
+        correct: Whether that answer was right, if known.
+        split: The part of the dataset that it belongs to, such as "train" or "test".
+    """
 
     id: str
     text: str
@@ -68,105 +95,206 @@ class Question:
     as_of: date | None = None
     cited: tuple[str, ...] | None = None
     correct: bool | None = None
+    split: str | None = None
 
     def __post_init__(self) -> None:
-        given: Iterable[Label | str] = [self.labels] if isinstance(self.labels, str | Label) else self.labels
-        object.__setattr__(self, "labels", tuple(Label(own) if isinstance(own, str) else own for own in given))
+        object.__setattr__(self, "labels", as_labels(self.labels))
 
     @property
     def answers(self) -> list[Label]:
+        """The labels that mark a document as relevant."""
         return [label for label in self.labels if label.grade > 0]
 
+    @property
+    def wording(self) -> str:
+        """The text without case and white space. Questions that share it stay on one side of a split."""
+        return squeezed(self.text)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the wording, by which a trained model's record names the question without revealing it."""
+        return digest(self.wording)[:12]
+
     def answered_by(self, passage: Passage) -> bool:
+        """Returns whether a passage is one of the answers.
+
+        Args:
+            passage: Any passage.
+        """
         return any(label.found_in(passage) for label in self.answers)
 
 
+def as_labels(given: Label | str | Iterable[Label | str]) -> tuple[Label, ...]:
+    """Returns labels for what a caller may write in their place.
+
+    Args:
+        given: One or several labels or document ids.
+    """
+    items = [given] if isinstance(given, str | Label) else given
+    return tuple(Label(item) if isinstance(item, str) else item for item in items)
+
+
 def squeezed(text: str) -> str:
-    """A quotation is compared without case and white space, which copying and extraction both disturb."""
+    """Removes case and white space, which copying and extraction both disturb.
+
+    Args:
+        text: A quotation, or the text that it is looked for in.
+    """
     return "".join(canonical(text).casefold().split())
 
 
-def load_questions(dataset: str | Path, split: str = "test") -> list[Question]:
+def load_questions(dataset: str | Path, split: str | None = None) -> list[Question]:
+    """Reads labelled questions.
+
+    Args:
+        dataset: A BEIR folder, or a table of questions.
+        split: Which of the folder's qrels, or which value of the table's `split` column. Default: a folder's "test",
+            and every row of a table.
+    """
     path = Path(dataset)
-    questions = _beir(path, split) if path.is_dir() else _table(path)
+    if path.is_dir():
+        questions = _read_beir(path, split or "test")
+    else:
+        table = _read_table(path)
+        with error_location(path):
+            questions = in_split(table, split)
     if not any(question.labels for question in questions):
         raise InputError(f"{path} holds no question with an answer id.")
     return questions
 
 
-def has_split(dataset: Path, split: str) -> bool:
-    return (dataset / "qrels" / f"{split}.tsv").is_file()
+def in_split(questions: Sequence[Question], split: str | None) -> list[Question]:
+    """Returns the questions of one split, and refuses a split that has none.
+
+    Args:
+        questions: All the questions.
+        split: Its name, in any case. `None` takes them all.
+    """
+    if split is None:
+        return list(questions)
+    chosen = [question for question in questions if (question.split or "").casefold() == split.casefold()]
+    if not chosen:
+        splits = sorted({question.split for question in questions if question.split})
+        known = f"The splits are {', '.join(splits)}." if splits else "A column called split would name one."
+        raise InputError(f"No question is in the split {split!r}. {known}")
+    return chosen
+
+
+def has_split(folder: Path, split: str) -> bool:
+    """Returns whether a BEIR folder has judgements for a split.
+
+    Args:
+        folder: The folder.
+        split: The name of a file in its `qrels`, without the ending.
+    """
+    return (folder / "qrels" / f"{split}.tsv").is_file()
 
 
 def whole_number(value: object, what: str) -> int | None:
-    if value is None or not (text := str(value).strip()):
+    """Reads a cell as a whole number, also as a spreadsheet writes it ("2.0"). An empty cell gives `None`.
+
+    Args:
+        value: The cell.
+        what: The column's name, for the message.
+    """
+    text = cell_text(value)
+    if not text:
         return None
-    if not (match := re.fullmatch(r"(-?\d{1,9})(?:\.0+)?", text)):
+    match = re.fullmatch(r"(-?\d{1,9})(?:\.0+)?", text)
+    if not match:
         raise InputError(f"{what} {text!r} is not a whole number")
     return int(match[1])
 
 
 def yes_or_no(value: object, what: str) -> bool | None:
-    text = "" if value is None else canonical(str(value)).strip().casefold().removesuffix(".0")
-    if text and text not in _TRUTH:
+    """Reads a cell as a truth value, in English or Korean. An empty cell gives `None`.
+
+    Args:
+        value: The cell.
+        what: The column's name, for the message.
+    """
+    text = cell_text(value).casefold().removesuffix(".0")
+    if not text:
+        return None
+    if text not in _YES + _NO:
         raise InputError(f"{what} must be yes or no (1 or 0), not {value!r}")
-    return _TRUTH.get(text)
+    return text in _YES
 
 
-def _records(path: Path, columns: dict[str, Any], *required: str) -> list[tuple[int, dict[str, Any]]]:
+def cell_text(value: object) -> str:
+    """Returns a cell as normalised text without white space around it.
+
+    Args:
+        value: The cell, or `None` for a missing one.
+    """
+    return "" if value is None else str(canonical(str(value))).strip()
+
+
+def _read_rows(path: Path, columns: Mapping[str, Any], required: Sequence[str]) -> list[tuple[int, dict[str, Any]]]:
     with error_location(path):
         return read_rows(path, columns, required)
 
 
-def _beir(folder: Path, split: str) -> list[Question]:
+def _read_beir(folder: Path, split: str) -> list[Question]:
     qrels = folder / "qrels" / f"{split}.tsv"
     if not has_split(folder, split):
         raise InputError(f"{qrels} is missing. A BEIR folder holds corpus.jsonl, queries.jsonl and qrels/{split}.tsv.")
     labels: dict[str, list[Label]] = {}
-    for line, row in _records(qrels, _QRELS_COLUMNS, *_QRELS_COLUMNS):
+    for line, row in _read_rows(qrels, _QRELS_COLUMNS, list(_QRELS_COLUMNS)):
         with error_location(qrels, line):
             label = Label(row["corpus_id"], whole_number(row["score"], "score") or 0)
         labels.setdefault(canonical(row["query_id"]), []).append(label)
-    queries = _records(folder / "queries.jsonl", _QUESTION_COLUMNS, "id", "question")
-    by_id = {canonical(str(row["id"])): row for _, row in queries}
-    if missing := [name for name in labels if name not in by_id]:
+
+    rows = _read_rows(folder / "queries.jsonl", _TABLE_COLUMNS, ["id", "question"])
+    queries = {canonical(str(row["id"])): row for _, row in rows}
+    missing = [query_id for query_id in labels if query_id not in queries]
+    if missing:
         raise InputError(f"{qrels} names {len(missing)} queries that queries.jsonl lacks, such as {missing[0]!r}.")
-    return [
-        Question(name, str(by_id[name]["question"]), tuple(own), tuple(parse_list(by_id[name].get("tags"))))
-        for name, own in labels.items()
-    ]
+
+    questions = []
+    for query_id, judgements in labels.items():
+        query = queries[query_id]
+        tags = tuple(parse_list(query.get("tags")))
+        questions.append(Question(query_id, str(query["question"]), tuple(judgements), tags, split=split))
+    return questions
 
 
-def _table(path: Path) -> list[Question]:
-    """Rows that repeat a question add labels to it."""
+def _read_table(path: Path) -> list[Question]:
+    """Rows that repeat a question add labels and tags to it."""
     questions: dict[object, Question] = {}
-    for line, row in _records(path, _QUESTION_COLUMNS, "question", "answer_ids"):
+    for line, row in _read_rows(path, _TABLE_COLUMNS, ["question", "answer_ids"]):
         with error_location(path, line):
-            question = _question(row)
-            key = question.id or (question.text, question.groups, question.as_of)
-            if (earlier := questions.get(key)) is None:
+            question = _parse_row(row)
+            key = question.id or _request(question)
+            earlier = questions.get(key)
+            if earlier is None:
                 questions[key] = replace(question, id=question.id or str(len(questions) + 1))
-            elif (earlier.text, earlier.groups, earlier.as_of) != (question.text, question.groups, question.as_of):
+                continue
+            if _request(earlier) != _request(question):
                 raise InputError(f"the id {question.id!r} already belongs to another question")
-            else:
-                tags = tuple(dict.fromkeys(earlier.tags + question.tags))
-                questions[key] = replace(earlier, labels=earlier.labels + question.labels, tags=tags)
+            tags = tuple(dict.fromkeys(earlier.tags + question.tags))
+            labels = earlier.labels + question.labels
+            questions[key] = replace(earlier, labels=labels, tags=tags, split=earlier.split or question.split)
     if len({question.id for question in questions.values()}) < len(questions):
         raise InputError(f"{path}: some questions have an id and some have none.")
     return list(questions.values())
 
 
-def _question(row: dict[str, Any]) -> Question:
+def _request(question: Question) -> tuple[object, ...]:
+    return question.text, question.groups, question.as_of
+
+
+def _parse_row(row: dict[str, Any]) -> Question:
     def cell(name: str) -> str:
-        return "" if row.get(name) is None else str(canonical(str(row[name]))).strip()
+        return cell_text(row.get(name))
 
     if not cell("question"):
         raise InputError("the question is empty")
     grade = whole_number(row.get("grade"), "grade")
     pages = [whole_number(page, "page") for page in parse_list(row.get("page"))] or [None]
     labels = [
-        Label(name, 1 if grade is None else grade, page, cell("quote") or None)
-        for name in parse_list(row["answer_ids"], _ID_SEPARATORS)
+        Label(document_id, 1 if grade is None else grade, page, cell("quote") or None)
+        for document_id in parse_list(row["answer_ids"], _ID_SEPARATORS)
         for page in pages
     ]
     return Question(
@@ -178,4 +306,5 @@ def _question(row: dict[str, Any]) -> Question:
         as_of=parse_day(row.get("date"), "date"),
         cited=tuple(canonical(parse_list(row["cited"], _ID_SEPARATORS))) if cell("cited") else None,
         correct=yes_or_no(row.get("correct"), "correct"),
+        split=cell("split").casefold() or None,
     )

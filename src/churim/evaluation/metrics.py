@@ -1,66 +1,127 @@
-"""trec_eval's measures over documents, with nDCG's gain equal to the grade."""
+"""Ranking measures as trec_eval defines them, and the statistics that compare two systems."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pytrec_eval
 
 from churim.core.records import Passage
 from churim.core.unicode import canonical
 from churim.evaluation.labels import Question
 
 HEADLINE = "nDCG@10"
+FEWEST_FOR_AN_INTERVAL = 10  # with fewer questions a bootstrap interval means little
 _RESAMPLES = 2000
+_ROUNDING = 1e-9
 
 Metrics = dict[str, float]
 
 
 def collapse(question: Question, passages: Iterable[Passage]) -> list[str]:
-    """Each document once, at its best passage. The wrong part of the right document counts as another document."""
-    answers = {label.id for label in question.answers}
-    names = ((canonical(passage.id), passage) for passage in passages)
-    return list(dict.fromkeys(n if n not in answers or question.answered_by(p) else f"{n}#elsewhere" for n, p in names))
+    """Returns each document's id once, at its best passage.
+
+    The wrong part of the right document counts as another document.
+
+    Args:
+        question: Its labels say which part is right.
+        passages: Best first.
+    """
+    answer_ids = {label.id for label in question.answers}
+    ranking = []
+    for passage in passages:
+        document_id = canonical(passage.id)
+        is_wrong_part = document_id in answer_ids and not question.answered_by(passage)
+        ranking.append(f"{document_id}#elsewhere" if is_wrong_part else document_id)
+    return list(dict.fromkeys(ranking))
 
 
 def grades(question: Question) -> dict[str, int]:
+    """Returns the highest grade of each labelled document.
+
+    Args:
+        question: The question.
+    """
     return {label.id: label.grade for label in sorted(question.labels, key=lambda label: label.grade)}
 
 
-def measure(question: Question, ranking: Sequence[str], cutoffs: Iterable[int] = (10,)) -> Metrics:
-    """An empty ranking scores zero. The ideal comes from all judgements, not only the retrieved ones."""
-    depths = sorted({depth for depth in cutoffs if depth})
-    judged, listed = grades(question), ",".join(map(str, depths))
-    # trec_eval's C strings cannot hold every id, so documents go by number.
-    numbers = {name: str(number) for number, name in enumerate([*judged, *ranking])}
-    evaluator = pytrec_eval.RelevanceEvaluator(
-        {"q": {numbers[name]: max(grade, 0) for name, grade in judged.items()}},
-        {"map", "recip_rank", f"ndcg_cut.{listed}", f"recall.{listed}"},
-    )
-    run = {numbers[name]: -float(rank) for rank, name in enumerate(ranking)}
-    raw = evaluator.evaluate({"q": run}).get("q", {}) if run else {}
-    reciprocal = raw.get("recip_rank", 0.0)
-    return {
-        **{f"nDCG@{depth}": raw.get(f"ndcg_cut_{depth}", 0.0) for depth in depths},
-        **{f"MRR@{depth}": reciprocal if reciprocal >= 1 / depth else 0.0 for depth in depths},
-        "MAP": raw.get("map", 0.0),
-        **{f"Recall@{depth}": raw.get(f"recall_{depth}", 0.0) for depth in depths},
-    }
+def measure(question: Question, ranking: Sequence[str], depths: Iterable[int] = (10,)) -> Metrics:
+    """Returns nDCG, MRR and recall at each depth, and average precision. An empty ranking scores zero.
+
+    Args:
+        question: Its grades are nDCG's gains. The ideal ranking holds all its answers, not only the retrieved ones.
+        ranking: Distinct document ids, best first.
+        depths: The ranks to cut at.
+    """
+    relevant = {document_id: grade for document_id, grade in grades(question).items() if grade > 0}
+    gains = [relevant.get(document_id, 0) for document_id in ranking]
+    ideal_gains = sorted(relevant.values(), reverse=True)
+    relevant_ranks = [rank for rank, gain in enumerate(gains, 1) if gain]
+    precisions = [found / rank for found, rank in enumerate(relevant_ranks, 1)]
+
+    ndcg: Metrics = {}
+    reciprocal_rank: Metrics = {}
+    recall: Metrics = {}
+    for depth in sorted({depth for depth in depths if depth}):
+        ranks_within = [rank for rank in relevant_ranks if rank <= depth]
+        ndcg[f"nDCG@{depth}"] = _ratio(_dcg(gains[:depth]), _dcg(ideal_gains[:depth]))
+        reciprocal_rank[f"MRR@{depth}"] = 1 / ranks_within[0] if ranks_within else 0.0
+        recall[f"Recall@{depth}"] = _ratio(len(ranks_within), len(relevant))
+    return {**ndcg, **reciprocal_rank, "MAP": _ratio(sum(precisions), len(relevant)), **recall}
 
 
-def average(each: Sequence[Metrics]) -> Metrics:
-    return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]}
+def average(per_question: Sequence[Metrics]) -> Metrics:
+    """Returns the mean of each measure.
+
+    Args:
+        per_question: The same measures for each question.
+    """
+    return {name: float(np.mean([metrics[name] for metrics in per_question])) for name in per_question[0]}
 
 
 def paired_gain(before: Sequence[float], after: Sequence[float]) -> dict[str, float]:
-    """The mean gain per question, its 95% bootstrap interval, and how many questions went each way."""
+    """Returns the mean gain, its 95% bootstrap interval (`low`, `high`), and the wins, losses and ties.
+
+    Args:
+        before: One system's figure for each question.
+        after: The other's, for the same questions.
+    """
     gains = np.subtract(after, before)
-    random = np.random.default_rng(0)
-    means = [gains[random.integers(len(gains), size=len(gains))].mean() for _ in range(_RESAMPLES)]
+    generator = np.random.default_rng(0)
+    means = [gains[generator.integers(len(gains), size=len(gains))].mean() for _ in range(_RESAMPLES)]
     low, high = np.percentile(means, [2.5, 97.5])
-    wins, losses = int((gains > 1e-9).sum()), int((gains < -1e-9).sum())
-    counts = {"wins": wins, "losses": losses, "ties": len(gains) - wins - losses}
-    return {"mean": float(gains.mean()), "low": float(low), "high": float(high), **counts}
+    wins = int((gains > _ROUNDING).sum())
+    losses = int((gains < -_ROUNDING).sum())
+    return {
+        "mean": float(gains.mean()),
+        "low": float(low),
+        "high": float(high),
+        "wins": wins,
+        "losses": losses,
+        "ties": len(gains) - wins - losses,
+    }
+
+
+def describe_gain(gain: dict[str, float]) -> str:
+    """Words a gain in the headline measure, with its interval.
+
+    Args:
+        gain: From `paired_gain`.
+    """
+    return f"{gain['mean']:+.3f} {HEADLINE} (95% interval {gain['low']:+.3f} to {gain['high']:+.3f})"
 
 
 def percentiles(values: Sequence[float]) -> dict[str, float]:
+    """Returns the median (`p50`) and the 95th percentile (`p95`).
+
+    Args:
+        values: Times, usually.
+    """
     return {"p50": float(np.percentile(values, 50)), "p95": float(np.percentile(values, 95))}
+
+
+def _dcg(gains: Sequence[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0

@@ -1,12 +1,13 @@
-"""Remembering scores, so that a sweep scores each pair once and an interrupted evaluation resumes."""
+"""A cache of scores, so that a sweep scores each pair once and an interrupted evaluation resumes."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, replace
 from threading import Event
+from typing import NamedTuple
 
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
@@ -14,54 +15,88 @@ from churim.core.records import Document, Judgement
 from churim.protocols import Scorer, ScoreResult
 
 
+class _Entry(NamedTuple):
+    judgement: Judgement | None
+    ms: float  # the pair's share of the time that scoring its list took
+
+
 class CachedScorer:
-    """Stores hashes and numbers, never text. Each pair keeps its share of the time that scoring it took."""
+    """A scorer that keeps its results on disk. It stores hashes and numbers, never text.
+
+    Attributes:
+        saved_ms: How much longer the last call would have taken without the cache.
+        reused: How many scores came from earlier runs.
+    """
 
     def __init__(self, scorer: Scorer, budget_ms: float | None = None, fresh: bool = False) -> None:
-        self.name, self.identity, self.order_only = scorer.name, scorer.identity, scorer.order_only
-        self._scorer, self._budget_ms, self._fresh = scorer, budget_ms, fresh
-        self._path = cache_folder("scores") / "v1.sqlite"
-        self._known: dict[str, tuple[Judgement | None, float]] = {}
-        self.saved_ms = 0.0  # what the last call would have taken on top, with nothing remembered
+        """Wraps a scorer.
+
+        Args:
+            scorer: Scores what is not in the cache.
+            budget_ms: The time budget of the searches, which decides what stays unread.
+            fresh: Whether to score again what earlier runs scored.
+        """
+        self.name = scorer.name
+        self.identity = scorer.identity
+        self.order_only = scorer.order_only
+        self.saved_ms = 0.0
         self.reused = 0
+        self._scorer = scorer
+        self._budget_ms = budget_ms
+        self._fresh = fresh
+        self._path = cache_folder("scores") / "v1.sqlite"
+        self._entries: dict[str, _Entry] = {}
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
     ) -> ScoreResult:
-        texts = [(candidate.title, candidate.text) for candidate in candidates]
-        company = None
-        # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
-        if deadline is not None or self.order_only or getattr(self._scorer, "reads_lists", False):
-            company = digest(texts, self._budget_ms, [getattr(candidate, "advice", 0) for candidate in candidates])
-        keys = [digest(self.identity, query, text, company) for text in texts]
-        if not self._fresh and (unknown := [key for key in keys if key not in self._known]):
-            self._recall(unknown)
-        new = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in self._known}
-        self.saved_ms = sum(self._known[key][1] for key in set(keys) if key not in new)
-        judgements, known = ScoreResult([]), dict[str, Judgement | None]()
-        if new:
-            started = time.perf_counter()
-            judgements = ScoreResult.of(self._scorer.score(query, list(new.values()), deadline, cancel))
-            sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements.judgements]
-            rate = (time.perf_counter() - started) * 1000 / sum(sizes)
-            known = dict(zip(new, judgements.judgements, strict=True))
-            if not judgements.is_fallback and not (
-                judgements.calls and judgements.notes
-            ):  # repairs are reported each run
-                self._store({key: (j, size * rate) for (key, j), size in zip(known.items(), sizes, strict=True)})
-        return replace(judgements, judgements=[known[key] if key in known else self._known[key][0] for key in keys])
+        """Returns one judgement for each candidate, from the cache where it has one.
 
-    def _recall(self, keys: list[str]) -> None:
+        Args:
+            query: The question.
+            candidates: In the first stage's order.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        keys = self._keys(query, candidates, has_deadline=deadline is not None)
+        if not self._fresh:
+            self._load([key for key in keys if key not in self._entries])
+        entries = {key: self._entries[key] for key in keys if key in self._entries}
+        self.saved_ms = sum(entry.ms for entry in entries.values())
+
+        missing = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in entries}
+        result = ScoreResult([])
+        if missing:
+            started = time.perf_counter()
+            result = ScoreResult.of(self._scorer.score(query, list(missing.values()), deadline, cancel))
+            scored = _share_time(list(missing), result.judgements, (time.perf_counter() - started) * 1000)
+            entries |= scored
+            was_repaired = result.calls and result.notes  # left out of the cache, so that each run reports it
+            if not result.is_fallback and not was_repaired:
+                self._save(scored)
+        return replace(result, judgements=[entries[key].judgement for key in keys])
+
+    def _keys(self, query: str, candidates: Sequence[Document], has_deadline: bool) -> list[str]:
+        texts = [(candidate.title, candidate.text) for candidate in candidates]
+        whole_list = None
+        # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
+        if has_deadline or self.order_only or getattr(self._scorer, "reads_lists", False):
+            advice = [getattr(candidate, "advice", 0) for candidate in candidates]
+            whole_list = digest(texts, self._budget_ms, advice)
+        return [digest(self.identity, query, text, whole_list) for text in texts]
+
+    def _load(self, keys: list[str]) -> None:
+        if not keys:
+            return
         with self._database() as database:
             select = "SELECT key, judgement, ms FROM scores WHERE key IN (SELECT value FROM json_each(?))"
             for key, stored, ms in database.execute(select, [json.dumps(keys)]):
-                fields = json.loads(stored)
-                self._known[key] = fields and Judgement(fields[0], tuple(map(tuple, fields[1])), *fields[2:]), ms
+                self._entries[key] = _Entry(_from_json(stored), ms)
                 self.reused += 1
 
-    def _store(self, scored: dict[str, tuple[Judgement | None, float]]) -> None:
-        self._known |= scored
-        rows = [(key, json.dumps(j and astuple(j), default=float), ms) for key, (j, ms) in scored.items()]
+    def _save(self, entries: Mapping[str, _Entry]) -> None:
+        self._entries.update(entries)
+        rows = [(key, _to_json(entry.judgement), entry.ms) for key, entry in entries.items()]
         with self._database() as database:
             database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", rows)
 
@@ -73,3 +108,26 @@ class CachedScorer:
                 yield database
         except sqlite3.Error as error:
             raise StoreError(f"The score cache {self._path} cannot be used ({error}). It is safe to delete.") from error
+
+
+def _share_time(keys: Sequence[str], judgements: Sequence[Judgement | None], ms: float) -> dict[str, _Entry]:
+    """Divides the time of one call among its pairs, by the tokens that each took."""
+    sizes = [1 + (judgement.tokens if judgement else 0) for judgement in judgements]
+    ms_a_token = ms / sum(sizes)
+    return {
+        key: _Entry(judgement, size * ms_a_token) for key, judgement, size in zip(keys, judgements, sizes, strict=True)
+    }
+
+
+def _to_json(judgement: Judgement | None) -> str:
+    return json.dumps(judgement and astuple(judgement), default=float)
+
+
+def _from_json(stored: str) -> Judgement | None:
+    fields = json.loads(stored)
+    if fields is None:
+        return None
+    judgement = Judgement(*fields)
+    spans = tuple((start, end) for start, end in judgement.spans)
+    terms = tuple((term, share) for term, share in judgement.terms)
+    return replace(judgement, spans=spans, terms=terms)

@@ -1,25 +1,29 @@
-"""Sweeping the settings on some questions, and checking the choice on others."""
+"""`tune`: choosing settings on some questions, and checking the choice on others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 from churim.core.cache import digest
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
+from churim.core.overrides import SearchOverrides, shows_settings
 from churim.core.settings import Effort, Merge, Settings
-from churim.core.trace import Trace
-from churim.core.unicode import repair
-from churim.evaluation.calibration import TopHits, fit_calibration, reliability, threshold_for
-from churim.evaluation.experiment import final_order
-from churim.evaluation.labels import Question, has_split, squeezed
-from churim.evaluation.metrics import HEADLINE, collapse, measure, paired_gain, percentiles
-from churim.evaluation.score_cache import CachedScorer
-from churim.evaluation.study import Study
-from churim.protocols import Scorer
+from churim.evaluation.calibration import JudgedLogits, fit_calibration, reliability, threshold_for
+from churim.evaluation.corpus import Corpus, Progress, no_progress
+from churim.evaluation.dataset import Dataset
+from churim.evaluation.labels import Question
+from churim.evaluation.metrics import HEADLINE, paired_gain
+from churim.evaluation.outputs import Outputs
+from churim.evaluation.runner import Runner
+from churim.evaluation.runs import Run
+from churim.evaluation.sweep import Sweep, Trial, quality
+from churim.pipeline import resolve_settings
+from churim.protocols import Retriever, Scorer
 from churim.report.pages import tuning_page
 
 if TYPE_CHECKING:
@@ -31,189 +35,262 @@ _TOP_KS = (1, 3, 5, 10)
 _CUTOFFS = (Cutoff(), Cutoff(gap=True), Cutoff(min_normalized=0.1), Cutoff(min_normalized=0.5))
 _AS_GOOD = 0.005  # settings this close to the best nDCG count as equal, and the quickest wins
 _RECALL_TRADED = 0.02  # of the answers may leave the context for a shorter one
+_SHOWN_PRECISION = 0.9  # the threshold for it is reported, though not applied, if no precision is asked for
 _FEWEST_QUESTIONS = 10
-_ENOUGH_FITTED, _MOST_FITTED = 50, 200
-_FEW = "So few questions make these choices rough. Label a hundred before you rely on them."
-_SWEPT = ("rerank", "effort", "pool", "merge", "prior_weight")
+_ENOUGH_TO_FIT = 50
+_MOST_TO_FIT = 200
 
 
 @dataclass(frozen=True)
 class Tuning:
+    """What `tune` recommends. Its methods refuse to overwrite anything that it read.
+
+    Attributes:
+        settings: The recommended settings.
+        findings: The sweep and the held-out figures, as `churim tune --json` prints them.
+        outputs: Writes the files.
+    """
+
     settings: Settings
     findings: dict[str, Any]
+    outputs: Outputs
+
+    def save(self, path: str | Path) -> None:
+        """Writes the recommended settings, for `Settings.load` and `--settings`.
+
+        Args:
+            path: The file. It may be the one that the settings were read from.
+        """
+        self.outputs.claim(path, "settings")
+        self.settings.save(path)
 
     def write_report(self, path: str | Path) -> None:
-        Path(path).write_text(repair(tuning_page(self.findings)), encoding="utf-8")
+        """Writes the plots and tables as one self-contained HTML page.
+
+        Args:
+            path: The file.
+        """
+        self.outputs.write(path, "report", tuning_page(self.findings))
 
 
-class _Bench:
-    """Retrieves for each question once, and replays the later stages under any settings."""
-
-    def __init__(self, study: Study, largest_pool: int, efforts: Sequence[Effort], fresh: bool) -> None:
-        self.study, self._widest = study, study.settings.with_changes(pool=largest_pool)
-        self.plain = {effort: scorer for effort in efforts if (scorer := study.scorer(effort=effort))}
-        self.remembering = {effort: CachedScorer(scorer, fresh=fresh) for effort, scorer in self.plain.items()}
-        self._gathered: dict[int, Trace] = {}
-
-    def run(self, question: Question, settings: Settings, scorer: Scorer | None = None) -> Trace:
-        pipeline = self.study.pipeline(question, scorer or self.remembering.get(settings.effort))
-        if id(question) not in self._gathered:
-            self._gathered[id(question)] = pipeline.retrieve(
-                question.text, self.study.eligibility(question), self._widest
-            )
-        eligibility = self.study.eligibility(question)
-        return pipeline.run(question.text, eligibility, settings, retrieved=self._gathered[id(question)])
-
-    def each(self, task: str, questions: Sequence[Question]) -> Iterator[Question]:
-        for done, question in enumerate(questions, 1):
-            yield question
-            self.study.progress(task, done, len(questions))
-
-    def delivery(self, questions: Sequence[Question], settings: Settings) -> dict[str, float]:
-        found, tokens = [], []
-        for question in questions:
-            trace = self.run(question, settings)
-            found.append(any(question.answered_by(candidate.passage) for candidate in trace.context))
-            tokens.append(trace.stages["context"].tokens)
-        return {"context_recall": fmean(found), "context_tokens": fmean(tokens)}
-
-
+@shows_settings()
 def tune(
     dataset: str | Path | Sequence[Question],
     index: "Index | None" = None,
     *,
+    run: str | Path | Run | None = None,
+    reranker: Scorer | str | None = "default",
+    retrievers: Sequence[Retriever] = (),
     latency_ms: float | None = None,
     min_precision: float | None = None,
-    pools: Sequence[int] = POOLS,
-    efforts: Sequence[Effort] = get_args(Effort),
+    pools: Sequence[int] | None = None,
+    efforts: Sequence[Effort] | None = None,
     limit: int | None = None,
+    groups: Iterable[str] | None = None,
+    as_of: date | None = None,
+    where: Mapping[str, Any] | None = None,
     fresh: bool = False,
-    **options: Any,
+    progress: Progress = no_progress,
+    settings: Settings | None = None,
+    **overrides: Unpack[SearchOverrides],
 ) -> Tuning:
-    """The best settings whose p95 is within `latency_ms`. `min_precision` adds the "nothing relevant" threshold."""
-    if not pools or not efforts or not 0 < (min_precision or 1) <= 1:
-        raise InputError("Tuning needs at least one pool size and one effort, and a precision between 0 and 1.")
-    study = Study(dataset, index, **options)
-    fitting, held_out = _two_sets(study, limit)
-    start = study.settings.without_fitted(budget_ms=None)
-    efforts = efforts if study.builds_its_scorer else [start.effort]
-    bench = _Bench(study, max(*pools, start.pool_size), efforts, fresh)
-    sweep = _sweep(bench, fitting, start, pools)
-    affordable = [(settings, point) for settings, point in sweep if not latency_ms or point["p95_ms"] <= latency_ms]
-    if not affordable:
-        quickest = min(point["p95_ms"] for _, point in sweep)
-        raise InputError(f"No settings fit {latency_ms:g} ms: retrieval alone takes {quickest:.0f} ms.")
-    best = max(point[HEADLINE] for _, point in affordable)
-    equals = [pair for pair in affordable if pair[1][HEADLINE] >= best - _AS_GOOD]
-    settings, point = min(equals, key=lambda pair: (pair[1]["p95_ms"], -pair[1][HEADLINE]))
-    fitted = [bench.run(question, settings) for question in fitting]
-    settings, contexts = _choose_context(bench, fitting, settings)
+    """Finds the best settings within a latency budget, and calibrates the scores.
 
-    checked = [bench.run(question, settings) for question in bench.each("Checking", held_out)]
-    quality = list(map(_quality, held_out, checked))
-    unranked = [_quality(question, bench.run(question, start.with_changes(rerank=False))) for question in held_out]
-    calibration = None
-    if settings.rerank and not (scorer := bench.plain[settings.effort]).order_only:
-        tops = _top_hits(fitting, fitted), _top_hits(held_out, checked)
-        settings, calibration = _calibrate(settings, scorer.identity, *tops, min_precision)
-    check = {HEADLINE: fmean(quality), "without_reranker": fmean(unranked), "gain": paired_gain(unranked, quality)}
+    Args:
+        dataset: A BEIR folder, a table of questions, or the questions themselves.
+        index: The index to search. A BEIR folder's corpus is indexed if there is none.
+        run: Another system's candidates, which take the place of a search: a TREC run or JSON Lines.
+        reranker: A scorer, or a model's name. "default" takes the model of the settings, and `None` reranks nothing.
+        retrievers: Searched in addition to the index's, or without an index.
+        latency_ms: The most that a search may take, at p95.
+        min_precision: Adds a "nothing relevant" threshold, above which this share of the top hits are right.
+        pools: The pool sizes to try. Default: 10, 20, 30 and 50.
+        efforts: The efforts to try. Default: both.
+        limit: Takes a seeded sample of this many questions from each split.
+        groups: The asker's groups, for a question that names none.
+        as_of: The day to ask on, for a question that names none. Default: today.
+        where: Metadata that documents must have.
+        fresh: Whether to score again what earlier runs scored.
+        progress: Is called with a task's name, the steps done, and the steps in all.
+        settings: The settings to start from. Default: `Settings.load()`. One that is given by keyword is not swept.
+    """
+    fixed = {name: value for name, value in overrides.items() if value is not None}
+    _check_arguments(latency_ms, min_precision, pools, efforts, reranker, fixed)
+    # Whether to rerank is what tuning decides, so an earlier recommendation does not bind it.
+    settings = resolve_settings(reranker, (settings or Settings.load()).with_changes(rerank=True), overrides)
+    corpus = Corpus(index, retrievers, run, dataset=dataset, vectors=settings.retrieval != "bm25", progress=progress)
+    runner = Runner(corpus, settings, groups=groups, as_of=as_of, where=where, progress=progress)
+    labelled = Dataset(dataset, corpus)
+    fitting, held_out = _fitting_and_held_out(labelled, limit)
+
+    start = runner.settings.without_fitted(budget_ms=None)
+    pools = _to_try("pool", pools or POOLS, fixed)
+    efforts = _to_try("effort", efforts or get_args(Effort), fixed) if isinstance(reranker, str) else [start.effort]
+    loaded = {effort: runner.scorer(reranker, start.with_changes(effort=effort)) for effort in efforts}
+    scorers = {effort: scorer for effort, scorer in loaded.items() if scorer}
+    sweep = Sweep(runner, scorers, max(*pools, start.pool_size), fresh)
+
+    trials = sweep.trials(fitting, _ranking_choices(sweep, start, pools, fixed))
+    chosen = _quickest_of_the_best(trials, latency_ms)
+    settings, contexts = _choose_context(sweep, fitting, chosen.settings, fixed)
+    held_out_quality = _compare_with_first_stage(sweep, held_out, settings, start)
+    settings, calibration = _calibrate(sweep, fitting, held_out, settings, min_precision)
+
+    notes = labelled.notes + runner.notes
+    if min_precision and not calibration:
+        notes.append(f"Without a calibration, no threshold was set for {min_precision:.0%} precision.")
+    if len(fitting) < _ENOUGH_TO_FIT:
+        notes.append("So few questions make these choices rough. Label a hundred before you rely on them.")
     findings = {
-        "dataset": study.name,
+        "dataset": labelled.name,
         "fitted_on": len(fitting),
         "latency_ms": latency_ms,
-        "sweep": [point for _, point in sweep],
+        "sweep": [trial.to_dict() for trial in trials],
         "contexts": contexts,
-        "chosen": point,
+        "chosen": chosen.to_dict(),
         "settings": settings.shown(),
-        "held_out": {"queries": len(held_out), **check, **bench.delivery(held_out, settings)},
+        "held_out": {"queries": len(held_out), **held_out_quality, **sweep.delivery(held_out, settings)},
         "calibration": calibration,
-        "notes": [*study.notes, *[_FEW] * (len(fitting) < _ENOUGH_FITTED)],
+        "notes": notes,
     }
-    return Tuning(settings, findings)
+    return Tuning(settings, findings, Outputs([dataset, run], corpus.index, settings))
 
 
-def _two_sets(study: Study, limit: int | None) -> tuple[list[Question], list[Question]]:
-    """Questions to fit on and to check on. No question text is in both."""
-    questions = study.questions("test", limit)
-    if study.path and has_split(study.path, "train") and not study.has_run:
-        texts = {squeezed(question.text) for question in questions}
-        training = study.questions("train", limit or min(len(questions), _MOST_FITTED))
-        fitting, held_out = [q for q in training if squeezed(q.text) not in texts], questions
+def _check_arguments(
+    latency_ms: float | None,
+    min_precision: float | None,
+    pools: Sequence[int] | None,
+    efforts: Sequence[Effort] | None,
+    reranker: Scorer | str | None,
+    fixed: Mapping[str, Any],
+) -> None:
+    if latency_ms is not None and not latency_ms > 0:
+        raise InputError(f"latency_ms must be above 0, not {latency_ms}.")
+    if min_precision is not None and not 0 < min_precision <= 1:
+        raise InputError(f"min_precision must be above 0 and at most 1, not {min_precision}.")
+    for name, values in (("pool", pools), ("effort", efforts)):
+        if values is not None and (not values or name in fixed):
+            raise InputError(f"Give {name}s as a list of at least one value, and without {name}.")
+    if efforts and not isinstance(reranker, str):
+        raise InputError("efforts needs a reranker that is given by name, since one that is built has its effort.")
+    for name in ("budget_ms", "profile", "calibration"):
+        if name in fixed:
+            raise InputError(f"tune cannot take {name}: it chooses the pool by latency_ms, and fits a calibration.")
+
+
+def _to_try(name: str, values: Sequence[Any], fixed: Mapping[str, Any]) -> Sequence[Any]:
+    """The values to sweep for a setting, unless the caller gave it."""
+    return [fixed[name]] if name in fixed else values
+
+
+def _fitting_and_held_out(dataset: Dataset, limit: int | None) -> tuple[list[Question], list[Question]]:
+    """No question's text is on both sides."""
+    # A run made for a BEIR folder seldom covers its training queries.
+    is_beir_run = dataset.corpus.run and dataset.path and dataset.path.is_dir()
+    if not is_beir_run and dataset.has_split("train") and dataset.has_split("test"):
+        held_out = dataset.questions("test", limit)
+        training = dataset.questions("train", limit or min(len(held_out), _MOST_TO_FIT))
+        held_out_wordings = {question.wording for question in held_out}
+        fitting = [question for question in training if question.wording not in held_out_wordings]
     else:
-        first_half = set(sorted({squeezed(question.text) for question in questions}, key=digest)[::2])
-        fitting = [question for question in questions if squeezed(question.text) in first_half]
-        held_out = [question for question in questions if squeezed(question.text) not in first_half]
+        questions = dataset.questions(None, limit)
+        wordings = sorted({question.wording for question in questions}, key=digest)
+        fitting_wordings = set(wordings[::2])
+        fitting = [question for question in questions if question.wording in fitting_wordings]
+        held_out = [question for question in questions if question.wording not in fitting_wordings]
     if min(len(fitting), len(held_out)) < _FEWEST_QUESTIONS // 2:
         raise InputError(f"Tuning needs at least {_FEWEST_QUESTIONS} different questions, to fit and to check on.")
     return fitting, held_out
 
 
-def _sweep(
-    bench: _Bench, questions: list[Question], start: Settings, pools: Sequence[int]
-) -> list[tuple[Settings, dict[str, Any]]]:
-    merges = ["weighted"] if bench.study.has_run else get_args(Merge)
-    choices = [start.with_changes(rerank=False, merge=merge) for merge in merges] + [
-        start.with_changes(rerank=True, effort=effort, pool=pool, merge=merge, prior_weight=weight)
-        for effort, pool, merge, weight in product(bench.plain, sorted(set(pools)), merges, _PRIOR_WEIGHTS)
-    ]
-    quality = [[_quality(q, bench.run(q, choice)) for choice in choices] for q in bench.each("Sweeping", questions)]
-    # Time is measured afresh on a sample, once for each choice that changes how much the model reads.
-    costs = {(choice.rerank, choice.effort, choice.pool): choice for choice in reversed(choices)}
-    timed = [
-        {cost: bench.run(question, choice, bench.plain.get(choice.effort)).ms for cost, choice in costs.items()}
-        for question in bench.each("Timing", questions[-min(20, max(5, len(questions) // 4)) :])
-    ]
-    sweep = []
-    for choice, column in zip(choices, zip(*quality, strict=True), strict=True):
-        p95 = percentiles([times[choice.rerank, choice.effort, choice.pool] for times in timed])["p95"]
-        sweep.append(
-            (choice, {name: choice.shown()[name] for name in _SWEPT} | {HEADLINE: fmean(column), "p95_ms": p95})
-        )
-    return sweep
+def _ranking_choices(sweep: Sweep, start: Settings, pools: Sequence[int], fixed: Mapping[str, Any]) -> list[Settings]:
+    merges = _to_try("merge", ["weighted"] if sweep.runner.corpus.run else get_args(Merge), fixed)
+    weights = _to_try("prior_weight", _PRIOR_WEIGHTS, fixed)
+    choices = []
+    if not (fixed.get("rerank") and sweep.scorers):
+        choices += [start.with_changes(rerank=False, merge=merge) for merge in merges]
+    for effort, pool, merge, weight in product(sweep.scorers, sorted(set(pools)), merges, weights):
+        choices.append(start.with_changes(rerank=True, effort=effort, pool=pool, merge=merge, prior_weight=weight))
+    return choices
+
+
+def _quickest_of_the_best(trials: Sequence[Trial], latency_ms: float | None) -> Trial:
+    affordable = [trial for trial in trials if latency_ms is None or trial.p95_ms <= latency_ms]
+    if not affordable:
+        quickest = min(trial.p95_ms for trial in trials)
+        raise InputError(f"No settings fit {latency_ms:g} ms: the quickest take {quickest:.0f} ms.")
+    best = max(trial.quality for trial in affordable)
+    as_good = [trial for trial in affordable if trial.quality >= best - _AS_GOOD]
+    return min(as_good, key=lambda trial: (trial.p95_ms, -trial.quality))
+
+
+def _gives_scores(sweep: Sweep, settings: Settings) -> bool:
+    return settings.rerank and not sweep.scorers[settings.effort].order_only
 
 
 def _choose_context(
-    bench: _Bench, questions: list[Question], settings: Settings
+    sweep: Sweep, questions: Sequence[Question], settings: Settings, fixed: Mapping[str, Any]
 ) -> tuple[Settings, list[dict[str, Any]]]:
-    scored = settings.rerank and not bench.plain[settings.effort].order_only
-    choices = [
-        settings.with_changes(top_k=k, cutoff=cutoff)
-        for k in _TOP_KS
-        for cutoff in (_CUTOFFS if scored else _CUTOFFS[:1])
-    ]
-    results = [bench.delivery(questions, choice) for choice in choices]
-    enough = max(result["context_recall"] for result in results) - _RECALL_TRADED
-    pairs = list(zip(choices, results, strict=True))
-    chosen, _ = min(
-        (pair for pair in pairs if pair[1]["context_recall"] >= enough), key=lambda p: p[1]["context_tokens"]
-    )
-    return chosen, [{"top_k": c.top_k, "cutoff": c.cutoff.model_dump(exclude_defaults=True)} | r for c, r in pairs]
+    """Returns the settings with the shortest context that loses few answers, and the figures of all that were tried."""
+    cutoffs = _to_try("cutoff", _CUTOFFS if _gives_scores(sweep, settings) else [Cutoff()], fixed)
+    contexts: list[dict[str, Any]] = []
+    for top_k, cutoff in product(_to_try("top_k", _TOP_KS, fixed), cutoffs):
+        choice = settings.with_changes(top_k=top_k, cutoff=cutoff)
+        described = {"top_k": top_k, "cutoff": choice.cutoff.model_dump(exclude_defaults=True)}
+        contexts.append(described | sweep.delivery(questions, choice))
+    enough = max(context["context_recall"] for context in contexts) - _RECALL_TRADED
+    good_enough = [context for context in contexts if context["context_recall"] >= enough]
+    shortest = min(good_enough, key=lambda context: context["context_tokens"])
+    return settings.with_changes(top_k=shortest["top_k"], cutoff=Cutoff(**shortest["cutoff"])), contexts
+
+
+def _compare_with_first_stage(
+    sweep: Sweep, questions: Sequence[Question], settings: Settings, start: Settings
+) -> dict[str, Any]:
+    first_stage = start.with_changes(rerank=False)
+    before = []
+    after = []
+    for question in sweep.runner.each("Checking", questions):
+        after.append(quality(question, sweep.run(question, settings)))
+        before.append(quality(question, sweep.run(question, first_stage)))
+    return {HEADLINE: fmean(after), "without_reranker": fmean(before), "gain": paired_gain(before, after)}
 
 
 def _calibrate(
-    settings: Settings, scorer: str, fitted: TopHits, held_out: TopHits, min_precision: float | None
+    sweep: Sweep,
+    fitting: Sequence[Question],
+    held_out: Sequence[Question],
+    settings: Settings,
+    min_precision: float | None,
 ) -> tuple[Settings, dict[str, Any] | None]:
-    if not held_out or not (calibration := fit_calibration(fitted, scorer)):
+    """Returns the settings with a calibration and its figures, or as they were if none can be fitted."""
+    if not _gives_scores(sweep, settings):
         return settings, None
-    precision = min_precision or 0.9
-    threshold = threshold_for(fitted, precision)
-    answered = [right for logit, right in held_out if threshold is not None and logit >= threshold]
-    nothing_relevant = {
+    fitting_hits = _top_hits(sweep, fitting, settings)
+    held_out_hits = _top_hits(sweep, held_out, settings)
+    calibration = fit_calibration(fitting_hits, sweep.scorers[settings.effort].identity)
+    if not calibration or not held_out_hits:
+        return settings, None
+
+    precision = min_precision or _SHOWN_PRECISION
+    threshold = threshold_for(fitting_hits, precision)
+    kept = [is_right for logit, is_right in held_out_hits if threshold is not None and logit >= threshold]
+    findings = reliability(calibration, fitting_hits, held_out_hits)
+    findings["threshold"] = {
         "precision": precision,
         "min_logit": threshold,
-        "applied": bool(min_precision) and threshold is not None,
-        "held_out_precision": fmean(answered) if answered else None,
-        "held_out_answered": len(answered) / len(held_out),
+        "applied": min_precision is not None and threshold is not None,
+        "held_out_precision": fmean(kept) if kept else None,
+        "held_out_answered": len(kept) / len(held_out_hits),
     }
     cutoff = settings.cutoff.with_changes(min_logit=threshold if min_precision else None)
-    findings = reliability(calibration, fitted, held_out) | {"threshold": nothing_relevant}
     return settings.with_changes(calibration=calibration, cutoff=cutoff), findings
 
 
-def _quality(question: Question, trace: Trace) -> float:
-    return measure(question, collapse(question, final_order(trace))[:10])[HEADLINE]
-
-
-def _top_hits(questions: Sequence[Question], traces: Sequence[Trace]) -> TopHits:
-    tops = [(question, top) for question, trace in zip(questions, traces, strict=True) for top in trace.ranking[:1]]
-    return [(top.logit, question.answered_by(top.passage)) for question, top in tops if top.logit is not None]
+def _top_hits(sweep: Sweep, questions: Sequence[Question], settings: Settings) -> JudgedLogits:
+    hits = []
+    for question in questions:
+        ranking = sweep.run(question, settings).ranking
+        if ranking and ranking[0].logit is not None:
+            hits.append((ranking[0].logit, question.answered_by(ranking[0].passage)))
+    return hits

@@ -1,1 +1,1 @@
-"""HTML and plots from serialised results."""
+"""Pages, plots and tables, made from the plain dictionaries that `--json` prints."""

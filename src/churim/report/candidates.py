@@ -9,48 +9,92 @@ from churim.core.trace import Candidate, Trace
 from churim.text.focus import closest_sentence
 
 _SHOWN_CHARACTERS = 240
-_REASONS = {
+_OUTCOME_WORDS = {
     "top_k": "below the top k",
     "duplicate": "a copy of one above",
     "document_limit": "its document has enough places",
     "token_budget": "no room in the prompt",
     "unread": "not scored",
     "gap": "after a drop in score",
+    "min_logit": "below min_logit",
+    "min_score": "below min_score",
+    "min_normalized": "below min_normalized",
 }
 
 
 def side_by_side(
     trace: Trace, is_answer: Callable[[Passage], bool] = lambda _: False, show_restricted: bool = True
 ) -> list[dict[str, Any]]:
-    def shown(candidate: Candidate) -> dict[str, Any]:
-        passage = candidate.passage
-        hidden = not show_restricted and passage.allow not in (None, PUBLIC)
-        parts = ("", "", "") if hidden else highlighted(trace.query, passage.text, candidate.spans)
-        risen = (candidate.pool_rank or 0) - (candidate.final_rank or 0)
-        return {
-            **{name: getattr(passage, name) for name in ("id", "number", "page")},
-            **{
-                name: getattr(candidate, name)
-                for name in ("ranks", "pool_rank", "final_rank", "score", "read", "outcome")
-            },
-            "movement": f"▲{risen}" if risen > 0 else f"▼{-risen}" if risen else None,
-            "reason": _REASONS.get(candidate.outcome, candidate.outcome.replace("min_", "below min_")),
-            "answer": is_answer(passage),
-            "hidden": hidden,
-            "title": "" if hidden else passage.title,
-            "terms": [] if hidden else [term for term, _ in candidate.terms],
-            "parts": parts,
-            "snippet": (parts[1] + parts[2]).strip(),
-        }
+    """Describes each candidate of the pool, in the first stage's order.
 
-    return [shown(candidate) for candidate in trace.pool]
+    Args:
+        trace: The search.
+        is_answer: Says which passages to mark as answers.
+        show_restricted: Whether a restricted document's words may be shown. Its id always is.
+    """
+    described = []
+    for candidate in trace.pool:
+        passage = candidate.passage
+        is_hidden = not show_restricted and passage.allow not in (None, PUBLIC)
+        place = {
+            "id": passage.id,
+            "number": passage.number,
+            "page": passage.page,
+            "ranks": candidate.ranks,
+            "pool_rank": candidate.pool_rank,
+            "final_rank": candidate.final_rank,
+            "score": candidate.score,
+            "read": candidate.read,
+            "outcome": candidate.outcome,
+            "movement": _movement(candidate),
+            "reason": _OUTCOME_WORDS.get(candidate.outcome, candidate.outcome),
+            "answer": is_answer(passage),
+            "hidden": is_hidden,
+        }
+        # A hidden candidate is described as an empty one, so that no field can give its words away.
+        described.append(place | _words(trace.query, Candidate(Passage(passage.id, "")) if is_hidden else candidate))
+    return described
 
 
 def highlighted(query: str, text: str, spans: Sequence[Span]) -> tuple[str, str, str]:
-    """Of what the model read, the sentence closest to the query, between some of the text around it."""
+    """Returns the sentence that is closest to the query, with some text before it and after it, on one line.
+
+    Args:
+        query: The question.
+        text: The passage.
+        spans: The ranges of it that the model read. With none, all of it is looked at.
+    """
     start, end = closest_sentence(query, text, spans)
-    first = max(0, start - max(0, _SHOWN_CHARACTERS - (end - start)) // 3)
-    last = max(end, first + _SHOWN_CHARACTERS)
-    parts = "…" * (first > 0) + text[first:start], text[start:end], text[end:last] + "…" * (last < len(text))
-    before, deciding, after = (re.sub(r"\s+", " ", part) for part in parts)
-    return before, deciding, after
+    room = max(0, _SHOWN_CHARACTERS - (end - start))
+    shown_start = max(0, start - room // 3)
+    shown_end = max(end, shown_start + _SHOWN_CHARACTERS)
+    before = text[shown_start:start]
+    after = text[end:shown_end]
+    if shown_start > 0:
+        before = "…" + before
+    if shown_end < len(text):
+        after += "…"
+    return _on_one_line(before), _on_one_line(text[start:end]), _on_one_line(after)
+
+
+def _words(query: str, candidate: Candidate) -> dict[str, Any]:
+    """Everything that is shown of a document's own words."""
+    passage = candidate.passage
+    before, sentence, after = highlighted(query, passage.text, candidate.spans)
+    return {
+        "title": passage.title,
+        "terms": [term for term, _ in candidate.terms],
+        "parts": (before, sentence, after),
+        "snippet": (sentence + after).strip(),
+    }
+
+
+def _movement(candidate: Candidate) -> str | None:
+    places_risen = (candidate.pool_rank or 0) - (candidate.final_rank or 0)
+    if not places_risen:
+        return None
+    return f"▲{places_risen}" if places_risen > 0 else f"▼{-places_risen}"
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text)

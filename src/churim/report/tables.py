@@ -1,32 +1,53 @@
 """The tables and sentences of a summary, worded once for the terminal and the page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from churim.report.plots import describe, frontier
+Figures = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are ready to print.
+
+    Attributes:
+        title: The heading above it.
+        header: The columns' names.
+        rows: The cells.
+        words: The positions of the columns that hold words. The others hold numbers, and are aligned to the right.
+    """
+
     title: str
     header: list[str]
     rows: list[list[str]]
-    words: tuple[int, ...] = (0,)  # the columns that hold words; the others hold numbers
+    words: tuple[int, ...] = (0,)
 
 
-def evaluation_title(summary: Mapping[str, Any]) -> str:
+def evaluation_title(summary: Figures) -> str:
+    """Returns the heading of an evaluation.
+
+    Args:
+        summary: From `Evaluation.summary`.
+    """
     title = f"{summary['dataset']}: {summary['queries']} questions"
     return f"Upper bound, with the answers injected · {title}" if summary["experiment"] == "upper_bound" else title
 
 
-def evaluation_facts(summary: Mapping[str, Any]) -> list[str]:
-    settings, gain, added = summary["settings"], summary["gain"], summary["added_ms"]
+def evaluation_facts(summary: Figures) -> list[str]:
+    """Returns the sentences that open an evaluation.
+
+    Args:
+        summary: From `Evaluation.summary`.
+    """
+    settings = summary["settings"]
     facts = [
         f"The answer was in the pool of {settings['pool']} for {summary['pool_recall']:.1%} of the questions, "
         f"and in the context of at most {settings['top_k']} for {summary['context_recall']:.1%}."
     ]
     if summary["model"]:
+        gain = summary["gain"]
+        added = summary["added_ms"]
         facts += [
             f"{summary['model']} won {gain['wins']}, lost {gain['losses']} and left {gain['ties']} as they were.",
             f"It added {added['p50']:.0f} ms (p50) to {added['p95']:.0f} ms (p95), and read "
@@ -42,91 +63,166 @@ def evaluation_facts(summary: Mapping[str, Any]) -> list[str]:
     return [*facts, *summary["notes"]]
 
 
-def evaluation_tables(summary: Mapping[str, Any]) -> list[Table]:
-    rankings = {f"{name} alone": metrics for name, metrics in summary["retrievers"].items()}
+def evaluation_tables(summary: Figures) -> list[Table]:
+    """Returns those tables of an evaluation that have any rows.
+
+    Args:
+        summary: From `Evaluation.summary`.
+    """
+    tables = [_ranking_table(summary), _rerankers_table(summary), _slices_table(summary), _misses_table(summary)]
+    return [table for table in tables if table.rows]
+
+
+def _ranking_table(summary: Figures) -> Table:
+    rankings = {f"{retriever} alone": metrics for retriever, metrics in summary["retrievers"].items()}
     rankings["before reranking"] = summary["before"]
     if summary["model"]:
         rankings["upper bound" if summary["experiment"] == "upper_bound" else "after reranking"] = summary["after"]
     rankings["ceiling of the pool"] = summary["ceiling"]
-    names = [name for name in summary["before"] if "@" not in name or name.endswith("@10") or "Recall" in name]
-    quality = [[label, *(f"{metrics[name]:.3f}" for name in names)] for label, metrics in rankings.items()]
-    slices = [
-        [f"{own['by']}: {own['name']}", str(own["queries"])]
-        + [f"{own[name]:.0%}" for name in ("pool_recall", "context_recall")]
-        + [f"{own[name]:.3f}" for name in ("before", "after")]
-        for own in summary["slices"]
-    ]
-    misses = [
-        [str(own[n]) for n in ("class", "cause", "count", "reranker_helps", "advice")] for own in summary["causes"]
-    ]
-    compared = ({summary["model"]: summary} if summary["model"] else {}) | summary["compared"]
-    rerankers = [
-        [name, f"{own['after']['nDCG@10']:.3f}", "{mean:+.3f} ({low:+.3f} to {high:+.3f})".format(**own["gain"])]
-        + [f"{figure:,.0f}" for figure in (own["added_ms"]["p50"], own["tokens"]["reranker"], own["calls"])]
-        for name, own in (compared.items() if summary["compared"] else ())
-    ]
-    tables = [
-        Table("Ranking", ["", *names], quality),
-        Table("Rerankers", ["", "nDCG@10", "Gain (95% interval)", "p50 ms", "Tokens", "Calls"], rerankers),
-        Table("Slices", ["", "Questions", "In pool", "In context", "nDCG before", "nDCG after"], slices),
-        Table("Misses", ["Class", "Cause", "Count", "Reranker helps?", "Look first"], misses, (0, 1, 3, 4)),
-    ]
-    return [table for table in tables if table.rows]
+    measures = [name for name in summary["before"] if name.endswith("@10") or name.startswith(("MAP", "Recall"))]
+    rows = [[label, *(f"{metrics[name]:.3f}" for name in measures)] for label, metrics in rankings.items()]
+    return Table("Ranking", ["", *measures], rows)
 
 
-def tuning_tables(findings: Mapping[str, Any]) -> list[Table]:
-    sweep = [[describe(p), f"{p['nDCG@10']:.3f}", f"{p['p95_ms']:.0f}"] for p in frontier(findings["sweep"])]
+def _rerankers_table(summary: Figures) -> Table:
+    rerankers = summary["compared"]
+    if rerankers and summary["model"]:
+        rerankers = {summary["model"]: summary} | rerankers
+    rows = [
+        [
+            name,
+            f"{figures['after']['nDCG@10']:.3f}",
+            "{mean:+.3f} ({low:+.3f} to {high:+.3f})".format(**figures["gain"]),
+            f"{figures['added_ms']['p50']:,.0f}",
+            f"{figures['tokens']['reranker']:,.0f}",
+            f"{figures['calls']:,.0f}",
+        ]
+        for name, figures in rerankers.items()
+    ]
+    return Table("Rerankers", ["", "nDCG@10", "Gain (95% interval)", "p50 ms", "Tokens", "Calls"], rows)
+
+
+def _slices_table(summary: Figures) -> Table:
+    rows = [
+        [
+            f"{group['by']}: {group['name']}",
+            str(group["queries"]),
+            f"{group['pool_recall']:.0%}",
+            f"{group['context_recall']:.0%}",
+            f"{group['before']:.3f}",
+            f"{group['after']:.3f}",
+        ]
+        for group in summary["slices"]
+    ]
+    return Table("Slices", ["", "Questions", "In pool", "In context", "nDCG before", "nDCG after"], rows)
+
+
+def _misses_table(summary: Figures) -> Table:
+    fields = ("class", "cause", "count", "reranker_helps", "advice")
+    rows = [[str(cause[field]) for field in fields] for cause in summary["causes"]]
+    return Table("Misses", ["Class", "Cause", "Count", "Reranker helps?", "Look first"], rows, words=(0, 1, 3, 4))
+
+
+def tuning_tables(findings: Figures) -> list[Table]:
+    """Returns the best settings at each speed, and the contexts that were tried.
+
+    Args:
+        findings: From `Tuning.findings`.
+    """
+    trials = [
+        [describe_trial(trial), f"{trial['nDCG@10']:.3f}", f"{trial['p95_ms']:.0f}"]
+        for trial in _best_at_each_speed(findings["sweep"])
+    ]
     contexts = [
-        [_context(own["top_k"], own["cutoff"]), f"{own['context_recall']:.1%}", f"{own['context_tokens']:.0f}"]
-        for own in findings["contexts"]
+        [_describe_context(context), f"{context['context_recall']:.1%}", f"{context['context_tokens']:.0f}"]
+        for context in findings["contexts"]
     ]
     return [
-        Table(f"Best at each speed, on {findings['fitted_on']} questions", ["", "nDCG@10", "p95 ms"], sweep),
+        Table(f"Best at each speed, on {findings['fitted_on']} questions", ["", "nDCG@10", "p95 ms"], trials),
         Table("Context", ["", "Holds the answer", "Tokens"], contexts),
     ]
 
 
-def tuning_facts(findings: Mapping[str, Any]) -> list[str]:
-    settings, check, calibration = findings["settings"], findings["held_out"], findings["calibration"]
-    gain = check["gain"]
-    facts = [
-        f"Recommended: {describe(findings['chosen'])}, {_context(settings['top_k'], settings['cutoff'])}; "
-        f"p95 {findings['chosen']['p95_ms']:.0f} ms.",
-        f"On {check['queries']} held-out questions it gives nDCG@10 {check['nDCG@10']:.3f}, against "
-        f"{check['without_reranker']:.3f} with no reranker (95% interval of the gain {gain['low']:+.3f} to "
-        f"{gain['high']:+.3f}). The context holds the answer for {check['context_recall']:.1%}.",
+def tuning_facts(findings: Figures) -> list[str]:
+    """Returns the recommendation, and then how it did on held-out questions.
+
+    Args:
+        findings: From `Tuning.findings`.
+    """
+    chosen = findings["chosen"]
+    held_out = findings["held_out"]
+    gain = held_out["gain"]
+    return [
+        f"Recommended: {describe_trial(chosen)}, {_describe_context(findings['settings'])}; "
+        f"p95 {chosen['p95_ms']:.0f} ms.",
+        f"On {held_out['queries']} held-out questions it gives nDCG@10 {held_out['nDCG@10']:.3f}, against "
+        f"{held_out['without_reranker']:.3f} with no reranker (95% interval of the gain {gain['low']:+.3f} to "
+        f"{gain['high']:+.3f}). The context holds the answer for {held_out['context_recall']:.1%}.",
+        *_calibration_facts(findings),
+        *findings["notes"],
     ]
+
+
+def describe_trial(trial: Figures) -> str:
+    """Names the settings of one point of a sweep.
+
+    Args:
+        trial: The point.
+    """
+    if not trial["rerank"]:
+        return f"no reranker, {trial['merge']} merge"
+    return f"pool {trial['pool']}, {trial['merge']} merge, prior {trial['prior_weight']:g}, effort {trial['effort']}"
+
+
+def _best_at_each_speed(trials: Sequence[Figures]) -> list[Figures]:
+    best: list[Figures] = []
+    for trial in sorted(trials, key=lambda trial: (trial["p95_ms"], -trial["nDCG@10"])):
+        if not best or trial["nDCG@10"] > best[-1]["nDCG@10"]:
+            best.append(trial)
+    return best
+
+
+def _describe_context(settings: Figures) -> str:
+    rules = [name if value is True else f"{name} {value:.3g}" for name, value in settings["cutoff"].items() if value]
+    return ", ".join([f"top {settings['top_k']}", *rules])
+
+
+def _calibration_facts(findings: Figures) -> list[str]:
+    calibration = findings["calibration"]
+    if not findings["settings"]["rerank"]:
+        return ["No calibration was fitted: nothing is scored."]
     if not calibration:
-        why = "the top hits' logits do not tell right from wrong here" if settings["rerank"] else "nothing is scored"
-        return [*facts, f"No calibration was fitted: {why}.", *findings["notes"]]
-    facts.append(
+        return ["No calibration was fitted: the top hits' logits do not tell right from wrong here."]
+    return [
         f"Calibration error on held-out top hits is {calibration['error']:.3f}. The Brier score is "
-        f"{calibration['brier']:.3f}, against the base rate's {calibration['base_rate_brier']:.3f}."
+        f"{calibration['brier']:.3f}, against the base rate's {calibration['base_rate_brier']:.3f}.",
+        _describe_threshold(calibration["threshold"]),
+    ]
+
+
+def _describe_threshold(threshold: Figures) -> str:
+    if threshold["min_logit"] is None:
+        return f'No "nothing relevant" threshold reaches {threshold["precision"]:.0%} precision.'
+    precision = threshold["held_out_precision"]
+    rightly = "" if precision is None else f", {precision:.0%} of them rightly"
+    use = "It is part of the settings." if threshold["applied"] else "--min-precision puts it into the settings."
+    return (
+        f'For {threshold["precision"]:.0%} precision, "nothing relevant" begins below logit '
+        f"{threshold['min_logit']:.2f}: {threshold['held_out_answered']:.0%} of the held-out questions keep their "
+        f"top hit{rightly}. {use}"
     )
-    return [*facts, _threshold(calibration["threshold"]), *findings["notes"]]
 
 
-def training_table(findings: Mapping[str, Any]) -> Table:
-    names = ["nDCG@10", "MRR@10", "MAP", "Recall@10"]
+def training_table(findings: Figures) -> Table:
+    """Returns the base model's figures beside the trained one's.
+
+    Args:
+        findings: From `Training.findings`.
+    """
+    measures = ["nDCG@10", "MRR@10", "MAP", "Recall@10"]
     rows = [
-        [f"{use}, {model} model", *(f"{own[side][name]:.3f}" for name in names)]
-        for use, own in findings["results"].items()
+        [f"{use}, {model} model", *(f"{result[side][name]:.3f}" for name in measures)]
+        for use, result in findings["results"].items()
         for side, model in (("before", "base"), ("after", "trained"))
     ]
-    return Table(f"On {findings['queries']} held-out questions", ["", *names], rows)
-
-
-def _threshold(found: Mapping[str, Any]) -> str:
-    if found["min_logit"] is None:
-        return f'No "nothing relevant" threshold reaches {found["precision"]:.0%} precision.'
-    right = "" if found["held_out_precision"] is None else f", {found['held_out_precision']:.0%} of them rightly"
-    return (
-        f'For {found["precision"]:.0%} precision, "nothing relevant" begins below logit {found["min_logit"]:.2f}: '
-        f"{found['held_out_answered']:.0%} of the held-out questions keep their top hit{right}. "
-        + ("It is part of the settings." if found["applied"] else "--min-precision puts it into the settings.")
-    )
-
-
-def _context(top_k: int, cutoff: Mapping[str, Any]) -> str:
-    rules = [name if value is True else f"{name} {value:.3g}" for name, value in cutoff.items() if value]
-    return ", ".join([f"top {top_k}", *rules])
+    return Table(f"On {findings['queries']} held-out questions", ["", *measures], rows)

@@ -4,166 +4,204 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
-
-from pydantic import Field
+from typing import Any, Self
 
 from churim.core.errors import InputError, ModelError, needs_extra
+from churim.core.schedule import Schedule
 from churim.core.settings import Device
-from churim.core.validation import ValidatedModel
 from churim.evaluation.calibration import fit_calibration
 from churim.runtime.executor import thread_count
 from churim.runtime.torch_encoder import quieten
 from churim.text.sentences import estimate_tokens
 from churim.training.mining import Example
 
-Loss = Literal["bce", "listwise"]
-
-_QUESTIONS_A_STEP, _PAIRS_A_STEP = 4, 16
-_CPU_PAIRS = 2  # small batches of like length waste little on padding, and several make a step
+_QUESTIONS_A_STEP = 4
+_PAIRS_A_STEP = 16
+_PAIRS_A_CPU_BATCH = 2  # small batches of like length waste little on padding, and several make a step
 _STEPS_A_CHECKPOINT = 50
-_TOKENS_A_RUN, _MOST_EPOCHS = 500_000, 3
+_TOKENS_A_RUN = 500_000
+_MOST_EPOCHS = 3
 _LEAST_SLOPE = 0.05  # below it the base model knows nothing, and has no scale to keep
 _ANSWER_LABEL = 30.0  # the listwise loss takes a softmax of the labels, and this leaves wrong candidates no share
 
 
-class Schedule(ValidatedModel):
-    loss: Loss = "bce"
-    negatives: int = Field(default=3, ge=1, le=50)
-    epochs: int | None = Field(default=None, ge=1, le=100)
-    """By default from three for a small set down to one for a large one."""
-    learning_rate: float = Field(default=4e-5, gt=0, le=1)
-    frozen: float = Field(default=0.34, ge=0, lt=1)
-    """The share of the layers, from the bottom, that stay as they are. The embedding table always does."""
-    seed: int = Field(default=0, ge=0, lt=2**32)
-
-    def settled(self, examples: Sequence[Example]) -> Self:
-        tokens = sum(estimate_tokens(own.question + text) for own in examples for text in own.texts)
-        return self.with_changes(epochs=self.epochs or min(max(_TOKENS_A_RUN // tokens, 1), _MOST_EPOCHS))
-
-
 @dataclass(frozen=True)
-class _Batches:
-    """A fixed plan in place of the trainer's sampler, so that a resumed run sees what an unbroken one would."""
+class _OrderedBatches:
+    """Takes the place of the trainer's sampler, so that a resumed run sees what an unbroken one would."""
 
-    plan: list[list[int]]
+    row_count: int
+    size: int
     drop_last = False
 
-    def __call__(self, *_: object, **__: object) -> "_Batches":
+    def __call__(self, *_: object, **__: object) -> Self:
         return self
 
     def __iter__(self) -> Iterator[list[int]]:
-        return iter(self.plan)
+        for start in range(0, self.row_count, self.size):
+            yield list(range(start, min(start + self.size, self.row_count)))
 
     def __len__(self) -> int:
-        return len(self.plan)
+        return len(range(0, self.row_count, self.size))
 
 
 def check_trainer() -> None:
+    """Raises an error that names the extra to install, unless everything that training imports is there."""
     with needs_extra("torch", "Training"):
         import accelerate  # noqa: F401
         import datasets  # noqa: F401
         import sentence_transformers  # noqa: F401
 
 
+def default_epochs(examples: Sequence[Example]) -> int:
+    """Returns from three epochs for a small set down to one for a large one.
+
+    Args:
+        examples: What will be trained on.
+    """
+    tokens = sum(estimate_tokens(example.question + text) for example in examples for text in example.texts)
+    return min(max(_TOKENS_A_RUN // tokens, 1), _MOST_EPOCHS)
+
+
 def fit(
     base: Path,
     examples: Sequence[Example],
     schedule: Schedule,
-    work: Path,
+    checkpoints: Path,
     device: Device,
-    advance: Callable[[int, int], None],
+    progress: Callable[[int, int], None],
 ) -> Any:
-    """The trained `CrossEncoder`. It carries on from the last whole checkpoint in `work`."""
+    """Trains a model, and returns it as a sentence-transformers `CrossEncoder`.
+
+    Args:
+        base: The folder of the model to start from.
+        examples: From `mine`.
+        schedule: How to train.
+        checkpoints: Where checkpoints are saved. Training carries on from the last whole one that is there.
+        device: Anything but "cpu" takes a GPU if there is one.
+        progress: Is called with the steps done and the steps in all.
+    """
     import torch
     from datasets import Dataset
-    from sentence_transformers import CrossEncoder, CrossEncoderTrainer, CrossEncoderTrainingArguments
+    from sentence_transformers import CrossEncoderTrainer, CrossEncoderTrainingArguments
     from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss, ListNetLoss
     from transformers import PrinterCallback, TrainerCallback
 
-    class Reporting(TrainerCallback):  # type: ignore[misc]
+    class ReportProgress(TrainerCallback):  # type: ignore[misc]
+        """Passes each step on to `progress`."""
+
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-            advance(state.global_step, state.max_steps)
+            """Is called by the trainer, with its arguments, state and control flags."""
+            progress(state.global_step, state.max_steps)
 
     quieten()
     torch.set_num_threads(thread_count())
-    gpu = device != "cpu" and torch.cuda.is_available()
-    model = CrossEncoder(str(base), device="cuda" if gpu else "cpu", model_kwargs={"dtype": torch.float32})
-    if model.num_labels != 1:
-        raise ModelError(f"Training needs a model with one output, and this one has {model.num_labels}.")
-    _freeze(model.transformers_model, schedule.frozen)
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0  # a short run has no time to overfit, and drawing the masks is slow on a CPU
-    order, (slope, intercept) = _shuffled(examples, schedule), _softening(examples)
-
-    def softened(logits: Any) -> Any:
-        return slope * logits + intercept
-
+    on_gpu = device != "cpu" and torch.cuda.is_available()
+    model = _load_for_training(base, schedule.frozen, on_gpu)
+    ordered = _epochs_in_a_row(examples, schedule)
+    activation = _calibrated_logits(examples)
     if schedule.loss == "listwise":
-        loss, step = ListNetLoss(model, softened, mini_batch_size=-1 if gpu else 1), _QUESTIONS_A_STEP
-        size = step if gpu else 1
-        rows = [
-            {"question": q, "texts": t, "labels": [_ANSWER_LABEL * own for own in labels]} for q, t, labels, _ in order
-        ]
+        loss = ListNetLoss(model, activation, mini_batch_size=-1 if on_gpu else 1)
+        rows = _list_rows(ordered)
+        rows_a_step = _QUESTIONS_A_STEP
+        batch_size = rows_a_step if on_gpu else 1
     else:
-        loss, step = BinaryCrossEntropyLoss(model, softened), _PAIRS_A_STEP
-        size, rows = step if gpu else _CPU_PAIRS, _pairs(order)
+        loss = BinaryCrossEntropyLoss(model, activation)
+        rows = _pair_rows(ordered)
+        rows_a_step = _PAIRS_A_STEP
+        batch_size = rows_a_step if on_gpu else _PAIRS_A_CPU_BATCH
+
     arguments = CrossEncoderTrainingArguments(
-        output_dir=str(work),
+        output_dir=str(checkpoints),
         num_train_epochs=1,  # the rows hold every epoch
-        batch_sampler=_Batches([list(range(len(rows))[at : at + size]) for at in range(0, len(rows), size)]),
-        per_device_train_batch_size=size,
-        gradient_accumulation_steps=step // size,
+        batch_sampler=_OrderedBatches(len(rows), batch_size),
+        per_device_train_batch_size=batch_size,
+        gradient_accumulation_steps=rows_a_step // batch_size,
         learning_rate=schedule.learning_rate,
         warmup_steps=0.1,
         seed=schedule.seed,
-        use_cpu=not gpu,
-        bf16=gpu and torch.cuda.is_bf16_supported(),
-        dataloader_pin_memory=gpu,
+        use_cpu=not on_gpu,
+        bf16=on_gpu and torch.cuda.is_bf16_supported(),
+        dataloader_pin_memory=on_gpu,
         save_steps=_STEPS_A_CHECKPOINT,
         save_total_limit=2,
         logging_strategy="no",
         disable_tqdm=True,
         report_to="none",
     )
-    trainer = CrossEncoderTrainer(model, arguments, Dataset.from_list(rows), loss=loss, callbacks=[Reporting()])
+    trainer = CrossEncoderTrainer(model, arguments, Dataset.from_list(rows), loss=loss, callbacks=[ReportProgress()])
     trainer.remove_callback(PrinterCallback)
-    # The state is written last, so a checkpoint that a kill cut short has none.
-    whole = [state.parent for state in work.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
-    latest = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
-    trainer.train(resume_from_checkpoint=latest and str(latest))
+    trainer.train(resume_from_checkpoint=_latest_checkpoint(checkpoints))
     return model
 
 
-def _freeze(model: Any, share: float) -> None:
-    """A frozen embedding table also keeps the choice of excerpts as it was when the pairs were mined."""
-    layers = model.config.num_hidden_layers
-    for name, weight in model.named_parameters():
-        number = next((int(part) for part in name.split(".") if part.isdecimal()), layers)
-        weight.requires_grad = "embed" not in name and number >= int(share * layers)
+def _load_for_training(folder: Path, frozen_share: float, on_gpu: bool) -> Any:
+    import torch
+    from sentence_transformers import CrossEncoder
+
+    model = CrossEncoder(str(folder), device="cuda" if on_gpu else "cpu", model_kwargs={"dtype": torch.float32})
+    if model.num_labels != 1:
+        raise ModelError(f"Training needs a model with one output, and this one has {model.num_labels}.")
+    layer_count = model.transformers_model.config.num_hidden_layers
+    for name, weight in model.transformers_model.named_parameters():
+        layer = next((int(part) for part in name.split(".") if part.isdecimal()), layer_count)
+        # A frozen embedding table also keeps the choice of excerpts as it was when the pairs were mined.
+        weight.requires_grad = "embed" not in name and layer >= int(frozen_share * layer_count)
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0  # a short run has no time to overfit, and drawing the masks is slow on a CPU
+    return model
 
 
-def _softening(examples: Sequence[Example]) -> tuple[float, float]:
-    """The loss sees logits through the base model's calibration on these pairs.
+def _latest_checkpoint(folder: Path) -> str | None:
+    # The state is written last, so a checkpoint that a kill cut short has none.
+    whole = [state.parent for state in folder.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
+    if not whole:
+        return None
+    return str(max(whole, key=lambda checkpoint: int(checkpoint.name.removeprefix("checkpoint-"))))
+
+
+def _calibrated_logits(examples: Sequence[Example]) -> Callable[[Any], Any]:
+    """Returns what the loss sees logits through: the base model's calibration on these pairs.
 
     Hard pairs would otherwise shrink every logit, and the first stage's advice would then outweigh the model.
     """
-    pairs = [(logit, bool(label)) for own in examples for logit, label in zip(own.logits, own.labels, strict=True)]
-    fitted = fit_calibration(pairs, "base")
-    return (fitted.slope, fitted.intercept) if fitted and _LEAST_SLOPE < fitted.slope < 1 else (1, 0)
+    pairs = [
+        (logit, bool(label))
+        for example in examples
+        for logit, label in zip(example.logits, example.labels, strict=True)
+    ]
+    calibration = fit_calibration(pairs, "base")
+    if calibration is None or not _LEAST_SLOPE < calibration.slope < 1:
+        return lambda logits: logits
+    return lambda logits: calibration.slope * logits + calibration.intercept
 
 
-def _shuffled(examples: Sequence[Example], schedule: Schedule) -> list[Example]:
-    chance = random.Random(schedule.seed)
-    usable = [own for own in examples if schedule.loss == "bce" or len(set(own.labels)) > 1]
-    if not usable:
-        raise InputError("The listwise loss needs questions that have both an answer and a wrong candidate.")
-    return [own for _ in range(schedule.epochs or 1) for own in chance.sample(usable, len(usable))]
+def _epochs_in_a_row(examples: Sequence[Example], schedule: Schedule) -> list[Example]:
+    """Every epoch's examples, each epoch in an order of its own."""
+    if schedule.loss == "listwise":
+        examples = [example for example in examples if len(set(example.labels)) > 1]
+        if not examples:
+            raise InputError("The listwise loss needs questions that have both an answer and a wrong candidate.")
+    generator = random.Random(schedule.seed)
+    return [example for _ in range(schedule.epochs or 1) for example in generator.sample(examples, len(examples))]
 
 
-def _pairs(examples: Sequence[Example]) -> list[dict[str, Any]]:
+def _list_rows(examples: Sequence[Example]) -> list[dict[str, Any]]:
+    return [
+        {"question": question, "texts": texts, "labels": [_ANSWER_LABEL if label else 0.0 for label in labels]}
+        for question, texts, labels, _ in examples
+    ]
+
+
+def _pair_rows(examples: Sequence[Example]) -> list[dict[str, Any]]:
     """A question's pairs share a step, so that it teaches their order more than that question's level."""
-    pairs = [(own.question, *pair) for own in examples for pair in zip(own.texts, own.labels, strict=True)]
-    order = sorted(range(len(pairs)), key=lambda n: (n // _PAIRS_A_STEP, estimate_tokens(pairs[n][0] + pairs[n][1])))
-    return [dict(zip(("question", "text", "label"), pairs[n], strict=True)) for n in order]
+    pairs: list[dict[str, Any]] = [
+        {"question": example.question, "text": text, "label": label}
+        for example in examples
+        for text, label in zip(example.texts, example.labels, strict=True)
+    ]
+    rows = []
+    for start in range(0, len(pairs), _PAIRS_A_STEP):
+        step = pairs[start : start + _PAIRS_A_STEP]
+        rows += sorted(step, key=lambda pair: estimate_tokens(pair["question"] + pair["text"]))
+    return rows

@@ -1,0 +1,136 @@
+"""Trying many settings on the same questions, with one retrieval a question and one score a pair."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from churim.core.settings import Effort, Settings
+from churim.core.trace import Trace
+from churim.evaluation.labels import Question
+from churim.evaluation.metrics import HEADLINE, collapse, measure, percentiles
+from churim.evaluation.outcomes import final_order
+from churim.evaluation.runner import Runner
+from churim.evaluation.score_cache import CachedScorer
+from churim.protocols import Scorer
+
+_FEWEST_TIMED = 5
+_MOST_TIMED = 20
+_SWEPT_SETTINGS = ("rerank", "effort", "pool", "merge", "prior_weight")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one choice of settings did.
+
+    Attributes:
+        settings: The choice.
+        quality: Its mean nDCG@10.
+        p95_ms: The time within which 95% of its searches ended.
+    """
+
+    settings: Settings
+    quality: float
+    p95_ms: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the swept settings with their figures, for reports."""
+        shown = self.settings.shown()
+        return {name: shown[name] for name in _SWEPT_SETTINGS} | {HEADLINE: self.quality, "p95_ms": self.p95_ms}
+
+
+class Sweep:
+    """Retrieves for each question once, and replays the later stages under any settings.
+
+    Attributes:
+        runner: Runs the pipeline.
+        scorers: The reranker at each effort that is tried. Empty if nothing can be reranked.
+    """
+
+    def __init__(self, runner: Runner, scorers: Mapping[Effort, Scorer], largest_pool: int, fresh: bool) -> None:
+        """Puts a cache before each scorer.
+
+        Args:
+            runner: Runs the pipeline.
+            scorers: The reranker at each effort that is tried.
+            largest_pool: The largest pool that is tried.
+            fresh: Whether to score again what earlier runs scored.
+        """
+        self.runner = runner
+        self.scorers = scorers
+        self._cached_scorers = {effort: CachedScorer(scorer, fresh=fresh) for effort, scorer in scorers.items()}
+        self._retrieval_settings = runner.settings.with_changes(pool=largest_pool)
+        self._retrieved: dict[int, Trace] = {}
+
+    def run(self, question: Question, settings: Settings, use_cache: bool = True) -> Trace:
+        """Returns the trace of one search.
+
+        Args:
+            question: The question.
+            settings: The settings to try.
+            use_cache: Whether cached scores may be used. Without them the trace's times are true.
+        """
+        if id(question) not in self._retrieved:
+            self._retrieved[id(question)] = self.runner.retrieve(question, self._retrieval_settings)
+        scorers = self._cached_scorers if use_cache else self.scorers
+        return self.runner.run(
+            question, scorers.get(settings.effort), settings, retrieved=self._retrieved[id(question)]
+        )
+
+    def trials(self, questions: Sequence[Question], choices: Sequence[Settings]) -> list[Trial]:
+        """Measures the quality and the latency of each choice.
+
+        Args:
+            questions: The questions to fit on.
+            choices: The settings to try.
+        """
+        qualities: list[list[float]] = [[] for _ in choices]
+        for question in self.runner.each("Sweeping", questions):
+            for choice, figures in zip(choices, qualities, strict=True):
+                figures.append(quality(question, self.run(question, choice)))
+        latencies = self._latencies(questions, choices)
+        return [
+            Trial(choice, fmean(figures), latencies[_workload(choice)])
+            for choice, figures in zip(choices, qualities, strict=True)
+        ]
+
+    def delivery(self, questions: Sequence[Question], settings: Settings) -> dict[str, float]:
+        """Returns the share of the contexts that hold an answer, and their mean length in tokens.
+
+        Args:
+            questions: The questions.
+            settings: The settings to try.
+        """
+        delivered = []
+        tokens = []
+        for question in questions:
+            trace = self.run(question, settings)
+            delivered.append(any(question.answered_by(candidate.passage) for candidate in trace.context))
+            tokens.append(trace.stages["context"].tokens)
+        return {"context_recall": fmean(delivered), "context_tokens": fmean(tokens)}
+
+    def _latencies(self, questions: Sequence[Question], choices: Sequence[Settings]) -> dict[object, float]:
+        """Times a sample afresh, once for each choice that changes how much the model reads."""
+        timed_choices: dict[object, Settings] = {}
+        for choice in choices:
+            timed_choices.setdefault(_workload(choice), choice)
+        sample_size = min(_MOST_TIMED, max(_FEWEST_TIMED, len(questions) // 4))
+        times: dict[object, list[float]] = {workload: [] for workload in timed_choices}
+        for question in self.runner.each("Timing", questions[-sample_size:]):
+            for workload, choice in timed_choices.items():
+                times[workload].append(self.run(question, choice, use_cache=False).ms)
+        return {workload: percentiles(milliseconds)["p95"] for workload, milliseconds in times.items()}
+
+
+def quality(question: Question, trace: Trace) -> float:
+    """Returns the nDCG@10 of one search.
+
+    Args:
+        question: The question, with its labels.
+        trace: The search.
+    """
+    return measure(question, collapse(question, final_order(trace))[:10])[HEADLINE]
+
+
+def _workload(settings: Settings) -> object:
+    return settings.rerank, settings.effort, settings.pool
