@@ -11,6 +11,7 @@ from churim.cli import options
 from churim.cli.builders import option_name, shared
 from churim.cli.sources import Source, source_options
 from churim.cli.terminal import print_json, progress_bars, say
+from churim.cli.unused import warn_of_unused
 from churim.core.errors import InputError
 from churim.core.settings import Effort, Settings
 from churim.core.trace import find_logged
@@ -93,6 +94,8 @@ def evaluate(
 
     if show_restricted and not report:
         raise InputError("--show-restricted applies to a report. Add --report FILE.html.")
+    if not compare:  # which may use the options that the main reranker does not
+        warn_of_unused(context, settings, answers=answers)
     _check_outputs(context, data, settings, {"report": report, "export": export, "run": write_run})
     with progress_bars() as progress:
         result = evaluation.evaluate(
@@ -146,6 +149,7 @@ def explain(
         _refuse_search_options(context, settings)
         explanation = evaluation.explain_trace(find_logged(trace, query), labels, source.index(), source.retrievers)
     else:
+        warn_of_unused(context, settings)
         explanation = evaluation.explain(source.pipeline(settings), query, labels, **vars(asker))
     if as_json:
         print_json(explanation.to_dict())
@@ -173,6 +177,7 @@ def tune(
     from churim.cli.views import show_lines, show_table
     from churim.report import tables
 
+    warn_of_unused(context, settings.with_changes(rerank=True))
     _check_outputs(context, data, settings, {"settings": save, "report": report})
     with progress_bars() as progress:
         result = evaluation.tune(
@@ -217,4 +222,4 @@ def _refuse_search_options(context: Context, settings: Settings) -> None:
     for name in ("group", "as_of", "where", "profile", *dict(settings), *dict(settings.cutoff), "settings_file"):
         if context.params.get(name) not in (None, (), []):
             option = option_name(name.removesuffix("_file"))
-            raise InputError(f"{option} cannot change a request that is read from a log. Leave it out, or --trace.")
+            raise InputError(f"{option} cannot change a request that is read from a log. Leave it out.")
