@@ -135,7 +135,6 @@ def scripted(reply):
             with suppress(OSError):
                 self.send_response(status)
                 self.send_header("content-type", kind)
-                self.send_header("retry-after-ms", "1")
                 self.send_header("content-length", len(data) + (isinstance(given, list) and None in given))
                 self.end_headers()
                 self.wfile.write(data.encode())

@@ -88,6 +88,13 @@ def test_a_mistake_in_the_set_up_is_an_error(status, message):
         order(llm, TWELVE)
 
 
+def test_an_address_without_a_chat_server_is_an_error():
+    with scripted(lambda _: {"page": "home"}) as other, pytest.raises(ChurimError, match="no chat completion"):
+        Reranker(llm="listwise", llm_url=other.url, llm_model="m").rerank("q", ["a", "b"])
+    with pytest.raises(ChurimError, match="cannot be reached"):
+        Reranker(llm="listwise", llm_url=other.url, llm_model="m").rerank("q", ["a", "b"])
+
+
 def test_no_default_host_no_other_services_key_and_no_thresholds(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-another")
     with pytest.raises(ChurimError, match="There is no default"):
@@ -165,6 +172,12 @@ def test_a_broken_stream_is_never_taken_for_the_answer():
         for _ in range(2):
             with pytest.raises(ChurimError):
                 answer.text  # noqa: B018
+
+
+def test_an_error_inside_a_stream_is_never_taken_for_its_end():
+    events = [{"choices": [{"delta": {"content": "Half"}}]}, {"error": {"message": "out of memory"}}]
+    with scripted(lambda _: events) as llm, pytest.raises(ChurimError, match="broke off"):
+        list(Pipeline(None, None, retrievers=[Listed(PASSAGES)], llm_url=llm.url, llm_model="m").ask("연차는?"))
 
 
 def test_eval_compares_scorers_and_checks_the_answers(index):

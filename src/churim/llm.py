@@ -3,17 +3,20 @@
 import json
 import os
 import re
-import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from churim.core.errors import InputError, ModelError, Unavailable
+import httpx
+from httpx_sse import EventSource
+
+from churim.core.endpoint import Endpoint
+from churim.core.errors import ChurimError, InputError, ModelError, Unavailable
 from churim.core.settings import Settings, without_secrets
 from churim.text.sentences import estimate_tokens
 
-_RETRIES = 2
+_PATH = "/chat/completions"
 _REASONING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.DOTALL)
 _CONTROL_TOKEN_START = re.compile(r"<(?=[|｜/A-Za-z])|\[(?=/?INST\])")
 
@@ -49,18 +52,12 @@ class Chat:
         """
         if not settings.llm_url or not settings.llm_model:
             raise InputError("Name the LLM with --llm-url and --llm-model (llm_url, llm_model). There is no default.")
-        from openai import OpenAI
-
         self.url = without_secrets(settings.llm_url)
         self.model = settings.llm_model
-        self._client = OpenAI(
-            base_url=settings.llm_url.rstrip("/").removesuffix("/chat/completions"),
-            api_key=os.environ.get("CHURIM_LLM_API_KEY") or "none",
-            organization="",
-            project="",
-            max_retries=_RETRIES,
-            timeout=settings.timeout,
-        )
+        base, question_mark, parameters = settings.llm_url.partition("?")
+        url = base.rstrip("/").removesuffix(_PATH) + _PATH + question_mark + parameters
+        headers = {"Authorization": f"Bearer {os.environ.get('CHURIM_LLM_API_KEY') or 'none'}"}
+        self._endpoint = Endpoint(url, headers, settings.timeout, ModelError)
         self._sampling = {"temperature": 0, "max_tokens": settings.llm_max_tokens}
         self._refused_fields: set[str] = set()
         self._has_answered = False
@@ -76,9 +73,10 @@ class Chat:
         """
         response_format = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
         with self._translated_errors():
-            response = self._send(system, user, {"response_format": response_format}, deadline=deadline)
-            text = response.choices[0].message.content or ""
-        tokens = getattr(response.usage, "total_tokens", 0) or estimate_tokens(system + user + text)
+            completion = self._send(system, user, {"response_format": response_format}, deadline=deadline).json()
+            text = completion["choices"][0]["message"].get("content") or ""
+            tokens = _total_tokens(completion) or estimate_tokens(system + user + text)
+        self._has_answered = True
         return Reply(_REASONING.sub("", text), tokens)
 
     def stream(self, system: str, user: str, reply: Reply) -> Generator[str, None, None]:
@@ -92,12 +90,13 @@ class Chat:
         received = ""
         finish_reason = None
         extras = {"stream_options": {"include_usage": True}}
-        with self._translated_errors(), self._send(system, user, extras, stream=True) as chunks:
-            for chunk in chunks:
-                reply.tokens = getattr(chunk.usage, "total_tokens", 0) or reply.tokens
-                for choice in chunk.choices or ():
-                    received += choice.delta.content or ""
-                    finish_reason = choice.finish_reason or finish_reason
+        with self._translated_errors(), closing(self._send(system, user, extras, stream=True)) as response:
+            for chunk in _chunks(response):
+                self._has_answered = True
+                reply.tokens = _total_tokens(chunk) or reply.tokens
+                for choice in chunk.get("choices") or ():
+                    received += choice["delta"].get("content") or ""
+                    finish_reason = choice.get("finish_reason") or finish_reason
                 visible = _after_reasoning(received)
                 if piece := visible[len(reply.text) :]:
                     reply.text = visible
@@ -107,13 +106,8 @@ class Chat:
 
     def _send(
         self, system: str, user: str, extras: dict[str, Any], deadline: float | None = None, stream: bool = False
-    ) -> Any:
+    ) -> httpx.Response:
         """Sends a request, and again without each optional field that the server refuses. Those are remembered."""
-        from openai import BadRequestError, UnprocessableEntityError
-
-        client: Any = self._client
-        if deadline is not None:
-            client = client.with_options(timeout=max(deadline - time.monotonic(), 0.001), max_retries=0)
         required: dict[str, Any] = {
             "model": self.model,
             "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
@@ -123,39 +117,37 @@ class Chat:
         refused = set(self._refused_fields)
         while True:
             optional = {name: value for name, value in (extras | self._sampling).items() if name not in refused}
-            try:
-                response = client.chat.completions.create(**required, **optional)
-            except (BadRequestError, UnprocessableEntityError) as error:
-                blamed = [name for name in optional if name in str(error)]
-                suspects = blamed or [name for name in optional if name in extras]
-                if not suspects:
-                    raise
-                refused.add(suspects[0])
-            else:
+            response = self._endpoint.send(required | optional, deadline, stream)
+            if response.is_success:
                 self._refused_fields = self._refused_fields | refused
-                self._has_answered = True
                 return response
+            complaint = response.read().decode(errors="replace")
+            blamed = [name for name in optional if name in complaint]
+            suspects = blamed or [name for name in optional if name in extras]
+            if response.status_code not in (400, 422) or not suspects:
+                raise self._refusal(response.status_code, complaint)
+            refused.add(suspects[0])
+
+    def _refusal(self, status: int, complaint: str) -> ChurimError:
+        if status in (401, 403):
+            return ModelError(f"The LLM at {self.url} refused the key ({status}). Set CHURIM_LLM_API_KEY.")
+        if status == 404 or not self._has_answered:
+            return ModelError(f"The LLM at {self.url} refused a request for {self.model!r}: {status} {complaint[:200]}")
+        return Unavailable(f"{self.url} answered {status}")
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
-        import openai
-
-        subject = f"The LLM at {self.url}"
         try:
             yield
-        except openai.APIStatusError as error:
-            status = error.status_code
-            if status in (401, 403):
-                raise ModelError(f"{subject} refused the key ({status}). Set CHURIM_LLM_API_KEY.") from error
-            is_bad_request = status < 429 and status != 408
-            if status == 404 or (is_bad_request and not self._has_answered):
-                raise ModelError(f"{subject} refused a request for {self.model!r}: {error.message[:200]}") from error
-            raise Unavailable(f"{subject} answered {status}") from error
-        except openai.APITimeoutError as error:
-            raise Unavailable(f"{subject} did not answer in time") from error
-        except (openai.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except Unavailable as error:
+            could_not_connect = isinstance(error.__cause__, httpx.NetworkError | httpx.ProtocolError)
+            error_type = ModelError if could_not_connect and not self._has_answered else Unavailable
+            raise error_type(f"The LLM at {str(error).rstrip('.')}") from error
+        except httpx.TimeoutException as error:
+            raise Unavailable(f"The LLM at {self.url} did not answer in time") from error
+        except (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
             error_type = Unavailable if self._has_answered else ModelError
-            raise error_type(f"{subject} cannot be reached, or its reply is no chat completion") from error
+            raise error_type(f"The LLM at {self.url} broke off, or its reply is no chat completion") from error
 
 
 def as_data(question: str, passages: Sequence[Mapping[str, Any]]) -> str:
@@ -168,6 +160,22 @@ def as_data(question: str, passages: Sequence[Mapping[str, Any]]) -> str:
     lines = [json.dumps({"id": number, **fields}, ensure_ascii=False) for number, fields in enumerate(passages, 1)]
     data = "\n".join(["Passages:", *lines, "", f"Question: {json.dumps(question, ensure_ascii=False)}"])
     return _CONTROL_TOKEN_START.sub(lambda sign: f"\\u{ord(sign[0]):04x}", data)
+
+
+def _chunks(response: httpx.Response) -> Iterator[dict[str, Any]]:
+    for event in EventSource(response).iter_sse():
+        if event.data.startswith("[DONE]"):
+            return
+        if event.data:
+            chunk = event.json()
+            if chunk.get("error"):
+                raise ValueError("the stream ended in an error")
+            yield chunk
+
+
+def _total_tokens(completion: Mapping[str, Any]) -> int:
+    usage = completion.get("usage") or {}
+    return int(usage.get("total_tokens") or 0)
 
 
 def _after_reasoning(received: str) -> str:

@@ -52,29 +52,46 @@ class Endpoint:
         Raises:
             Unavailable: For a failure that may pass, once the retries are spent.
         """
-        deadline = deadline or time.monotonic() + _ATTEMPTS * self._timeout
-        stop = stop_after_attempt(_ATTEMPTS) | stop_before_delay(deadline - time.monotonic())
-        retrying = Retrying(stop=stop, wait=_pause, retry=retry_if_exception_type(Unavailable), reraise=True)
-        return retrying(self._attempt, body, deadline)
-
-    def _attempt(self, body: object, deadline: float) -> Any:
-        timeout = min(self._timeout, max(deadline - time.monotonic(), 0.001))
-        try:
-            response = self._client.post(self._url, json=body, timeout=timeout)
-        except httpx.TimeoutException as error:
-            raise Unavailable(f"{self.name} did not answer in time.") from error
-        except httpx.HTTPError as error:
-            raise Unavailable(f"{self.name} cannot be reached: {error}") from error
+        response = self.send(body, deadline)
         status = response.status_code
-        if status in (408, 429) or status >= 500:
-            retry_after = response.headers.get("retry-after", "")
-            raise Unavailable(f"{self.name} answered {status}.", int(retry_after) if retry_after.isdecimal() else 0)
         if status in (401, 403):
             raise self._refusal(f"{self.name} refused the key ({status}).")
         try:
             return response.raise_for_status().json()
         except (httpx.HTTPError, ValueError) as error:
             raise self._refusal(f"{self.name} answered {status}: {response.text[:300]}") from error
+
+    def send(self, body: object, deadline: float | None = None, stream: bool = False) -> httpx.Response:
+        """Sends a request, and returns the first answer that a retry would not change, even if it is a refusal.
+
+        Args:
+            body: A JSON-like value.
+            deadline: When to give up, on the clock of `time.monotonic`.
+            stream: Whether to return before the answer's body is read. The caller then closes the answer.
+
+        Raises:
+            Unavailable: For a failure that may pass, once the retries are spent. Its cause is httpx's error, if any.
+        """
+        deadline = deadline or time.monotonic() + _ATTEMPTS * self._timeout
+        stop = stop_after_attempt(_ATTEMPTS) | stop_before_delay(deadline - time.monotonic())
+        retrying = Retrying(stop=stop, wait=_pause, retry=retry_if_exception_type(Unavailable), reraise=True)
+        return retrying(self._attempt, body, deadline, stream)
+
+    def _attempt(self, body: object, deadline: float, stream: bool) -> httpx.Response:
+        timeout = min(self._timeout, max(deadline - time.monotonic(), 0.001))
+        request = self._client.build_request("POST", self._url, json=body, timeout=timeout)
+        try:
+            response = self._client.send(request, stream=stream)
+        except httpx.TimeoutException as error:
+            raise Unavailable(f"{self.name} did not answer in time.") from error
+        except httpx.HTTPError as error:
+            raise Unavailable(f"{self.name} cannot be reached: {error}") from error
+        status = response.status_code
+        if status in (408, 429) or status >= 500:
+            response.close()
+            retry_after = response.headers.get("retry-after", "")
+            raise Unavailable(f"{self.name} answered {status}.", int(retry_after) if retry_after.isdecimal() else 0)
+        return response
 
 
 def _pause(state: RetryCallState) -> float:
