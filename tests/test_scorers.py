@@ -8,6 +8,7 @@ from conftest import L6, Listed, Scripted, ids
 from servers import scripted
 
 from churim import Chain, ChurimError, ChurimWarning, Cutoff, Document, LogitScale, Passage, Pipeline, Reranker
+from churim.evaluation.score_cache import CachedScorer
 from churim.protocols import logit_scale
 from churim.rerank.sparse import SparseScorer
 from churim.runtime import torch_encoder
@@ -45,7 +46,7 @@ def test_a_cross_encoders_scale_brackets_its_logits_and_passes_through_a_chain(r
     unrelated, answer, _ = in_input_order(reranker.rerank(QUERY, TEXTS))
     scale = reranker.scale
     assert unrelated < scale.unrelated + scale.width / 4 < answer < scale.certain + 1
-    assert Reranker(Chain(Scripted({}), reranker)).scale == scale
+    assert CachedScorer(Reranker(Chain(Scripted({}), reranker))).scale == scale
     assert Reranker(Chain(reranker, Scripted({}))).scale is None
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
-from churim.core.records import Document, Judgement
-from churim.protocols import Scorer, ScoreResult
+from churim.core.records import Document, Judgement, LogitScale
+from churim.protocols import Scorer, ScoreResult, logit_scale
 
 
 class _Entry(NamedTuple):
@@ -46,6 +46,11 @@ class CachedScorer:
         self._fresh = fresh
         self._path = cache_folder("scores") / "v1.sqlite"
         self._entries: dict[str, _Entry] = {}
+
+    @property
+    def scale(self) -> LogitScale | None:
+        """The wrapped scorer's usual logits, if it declares them."""
+        return logit_scale(self._scorer)
 
     def score(
         self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
