@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from churim import Document, Index, Pipeline, sync
+from churim import Document, Pipeline
 from churim.documents.readers import read_file
 from churim.evaluation import Question
-from churim.index.sync import cached_index
+from churim.index.folder_cache import FolderCache
 
 L6 = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -21,8 +21,8 @@ class Collection:
         corpus = folder / "corpus.jsonl"
         self.folder, self.name = folder, folder.name
         self.documents = {document.id: document for document in read_file(corpus, "")}
-        self.index: Index = cached_index(corpus)
-        sync(self.index, corpus)
+        self.index = FolderCache(corpus)
+        self.index.refresh()
 
     def candidates(self, question: Question, count: int, **first_stage: object) -> list[Document]:
         """Whole documents, in the order of their best passages."""

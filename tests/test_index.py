@@ -14,13 +14,13 @@ from conftest import ids
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from churim import PUBLIC, ChurimError, Document, Index, Pipeline
+from churim import PUBLIC, ChurimError, Document, Index, Pipeline, sync
 from churim.index import maintenance
 from churim.index.schema import Layout
 from churim.runtime.embedder import LocalEmbedder
 
 
-def find(index, query, top_k=100, retrieval="hybrid", **asker):
+def find(index, query, top_k=100, retrieval="bm25", **asker):
     return ids(Pipeline(index, None, retrieval=retrieval).search(query, top_k, **asker).hits)
 
 
@@ -45,7 +45,7 @@ def test_every_version_holds_a_document_whole(index):
 def test_hits_give_the_text_as_written_with_its_place(index):
     text = unicodedata.normalize("NFD", "서문입니다. " * 150 + "\f계약서를 보냈다.")
     index.add([Document("a", text, title="제목", metadata={"day": date(2026, 1, 2), "bad": "\ud83d"})])
-    [hit] = Pipeline(index, None).search("계약서").hits
+    [hit] = Pipeline(index, None).search("계약서", 1).hits
     assert (hit.text, hit.page, hit.title) == (text[hit.start :], 2, "제목")
     assert hit.metadata == {"day": "2026-01-02", "bad": "\ufffd"}
 
@@ -94,7 +94,7 @@ def test_two_versions_from_one_day_are_refused(index):
 def test_the_day_is_that_of_the_indexs_time_zone(tmp_path):
     today = datetime.now(ZoneInfo("Pacific/Kiritimati")).date()  # always a day ahead of Pago Pago
     for zone, expected in (("Pacific/Kiritimati", ["a"]), ("Pacific/Pago_Pago", [])):
-        Index(tmp_path / zone, embedder=None, timezone=zone).add([Document("a", "notice", valid_from=today)])
+        Index(tmp_path / zone, timezone=zone).add([Document("a", "notice", valid_from=today)])
         assert find(Index(tmp_path / zone), "notice") == expected
 
 
@@ -189,12 +189,12 @@ def test_a_change_of_access_embeds_nothing(tmp_path):
     index.add([Document("a", "급여 안내")], lambda *step: progress.append(step))
     index.add([Document("a", "급여 안내", allow=["hr"])], lambda *step: progress.append(step))
     assert progress == [(1, 1)]
-    assert find(index, "salary", groups=["hr"]) == ["a"]
+    assert find(index, "salary", retrieval="dense", groups=["hr"]) == ["a"]
 
 
 def test_two_writers_lose_nothing(index):
     script = (
-        "import sys; from churim import Document, Index; index = Index(sys.argv[1], embedder=None)\n"
+        "import sys; from churim import Document, Index; index = Index(sys.argv[1])\n"
         "for n in range(8): index.add([Document(f'{sys.argv[2]}{n}', 'text'), Document('shared', sys.argv[2])])"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script, index.location, name]) for name in "ab"]
@@ -206,7 +206,9 @@ def test_a_newer_format_or_other_options_are_refused(index, tmp_path):
     index.add([Document("a", "x")])
     with pytest.raises(ChurimError, match="analyzer=bigram"):
         Index(index.location, analyzer="kiwi")
-    newer = Layout("bigram", "UTC").schema().with_metadata({"churim": json.dumps({"format": 3, "novelty": 1})})
+    newer = (
+        Layout("bigram", "UTC").schema().remove(21).with_metadata({"churim": json.dumps({"format": 99, "novelty": 1})})
+    )
     lancedb.connect(tmp_path / "newer").create_table("passages", schema=newer)
     with pytest.raises(ChurimError, match="Upgrade Churim"):
         Index(tmp_path / "newer")
@@ -214,11 +216,11 @@ def test_a_newer_format_or_other_options_are_refused(index, tmp_path):
 
 def test_another_embedder_is_refused(manuals, tiny_model):
     with pytest.raises(ChurimError, match="other weights"):
-        find(Index(manuals.location, embedder=str(tiny_model("BertModel"))), "연차")
+        find(Index(manuals.location, embedder=str(tiny_model("BertModel"))), "연차", retrieval="dense")
 
 
 def test_the_kiwi_option_stays_with_the_index(tmp_path):
-    Index(tmp_path, embedder=None, analyzer="kiwi").add([Document("a", "천천히 공원을 걸었다")])
+    Index(tmp_path, analyzer="kiwi").add([Document("a", "천천히 공원을 걸었다")])
     assert find(Index(tmp_path), "걷다") == ["a"]
 
 
@@ -250,10 +252,14 @@ def test_an_index_of_format_1_opens_whole_and_takes_changes(tmp_path):
     assert (find(index, "이월"), find(index, "없다", groups=["hr"])) == ([], ["leave.md"])
 
 
-def test_purging_takes_deleted_text_off_the_disk(index):
+def test_purging_takes_deleted_text_off_the_disk(index, tmp_path):
     def on_disk():
         return any(b"xyzzyplugh" in file.read_bytes() for file in index.folder.rglob("*") if file.is_file())
 
+    (file := tmp_path / "b.txt").write_text("xyzzyplugh. " * 300)
+    sync(index, file)
+    file.write_text("\0")
+    sync(index, file)
     index.add([Document("a", "xyzzyplugh"), *(Document(str(number), "kept") for number in range(30))])
     index.delete(["a"])
     assert on_disk()
@@ -261,11 +267,87 @@ def test_purging_takes_deleted_text_off_the_disk(index):
     assert (on_disk(), index.info()["documents"], len(find(index, "kept", 1))) == (False, 30, 1)
 
 
-def test_small_changes_leave_a_bounded_number_of_versions(index, monkeypatch):
-    monkeypatch.setattr(maintenance, "KEEP_OLD_VERSIONS", timedelta.resolution)
-    for number in range(30):
-        index.add([Document(str(number % 3), f"text {number}")])
-    assert len(lancedb.connect(index.location).open_table("passages").list_versions()) < 12
+def test_small_changes_leave_the_index_small(index):
+    def size():
+        return sum(file.stat().st_size for file in index.folder.rglob("*") if file.is_file())
+
+    index.add(Document(str(number), f"text {number}") for number in range(400))
+    before = size()
+    for number in range(60):
+        index.add([Document(str(number), f"new text {number}")])
+    assert size() < 5 * before
+
+
+def test_a_reader_survives_a_rebuilt_index_moved_into_place(index, tmp_path):
+    index.add([Document("a", "leave")])
+    Index(tmp_path / "next").add([Document("a", "leave", allow=["hr"])])
+    assert find(index, "leave") == ["a"]
+    index.folder.rename(tmp_path / "previous")
+    (tmp_path / "next").rename(index.folder)
+    assert (find(index, "leave"), find(index, "leave", groups=["hr"])) == ([], ["a"])
+
+
+def test_a_search_survives_its_version_being_cleaned_up(index):
+    index.add([Document("a", "leave"), Document("b", "other")])
+    writes = [lambda: (Index(index.location).delete(["b"]), Index(index.location).purge())]
+
+    def read(snapshot):
+        while writes:
+            writes.pop()()
+        return [row["id"] for row in snapshot.rows("number = 0", ["id", "text"])]
+
+    assert Index(index.location).read(read) == ["a"]
+
+
+def test_large_metadata_and_titles_are_stored_once_and_still_filter(index):
+    metadata = {"html": "<p>" * 5000, "tags": [f"tag{number}" for number in range(500)], "team": "hr"}
+    index.add([Document("a", "Filler text here. " * 300 + "The parking is free.", "title " * 200, metadata)])
+    rows = index.snapshot().rows("number > 0", ["title", "metadata", "facets"])
+    assert rows and max(len(str(row)) for row in rows) < 4000
+    for where in ({"tags": "tag499"}, {"team": "hr", "html": metadata["html"]}):
+        [hit] = Pipeline(index, None, retrieval="bm25").search("parking", where=where).hits
+        assert hit.metadata == metadata
+    assert find(index, "parking", where={"tags": "tag500"}) == []
+
+
+def test_an_embedder_can_be_any_object_with_the_protocol(tmp_path):
+    class Letters:
+        name, identity, dimensions = "letters", "letters-1", 2
+
+        def query(self, text):
+            return np.array([1, 0] if "x" in text else [0, 1], "f4")
+
+        def passages(self, texts):
+            return np.array([self.query(text) for text in texts])
+
+    Index(tmp_path, embedder=Letters()).add([Document("a", "box"), Document("b", "bag")])
+    assert find(Index(tmp_path, embedder=Letters()), "xylophone", 1, "dense") == ["a"]
+    Letters.identity = "letters-2"
+    with pytest.raises(ChurimError, match="other weights, pooling or prompts"):
+        find(Index(tmp_path, embedder=Letters()), "xylophone", 1, "dense")
+
+
+def test_an_index_of_format_2_opens_whole_and_keeps_its_rules(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("formats") / "index-2.zip", tmp_path)
+    index, share = Index(tmp_path / "index"), tmp_path / "share"
+
+    def visible():
+        return [sorted(find(index, "salary", groups=groups)) for groups in ([], ["hr"], ["board"])]
+
+    assert index.info()["format"] == 2
+    assert visible() == [
+        ["hr/typed", "notes.jsonl#2"],
+        ["hr/pay.txt", "hr/typed", "notes.jsonl#1", "notes.jsonl#2"],
+        ["hr/typed", "minutes", "notes.jsonl#2"],
+    ]
+    (share / "notes.jsonl").write_text('{"text": "salary day"}\n{"text": "salary bands"}\n')
+    sync(index, share, moved_from=next(iter(index.info()["folders"])))
+    assert index.info()["format"] == 3
+    assert visible() == [
+        ["notes.jsonl#1"],
+        ["hr/pay.txt", "hr/typed", "notes.jsonl#1", "notes.jsonl#2"],
+        ["minutes", "notes.jsonl#1"],
+    ]
 
 
 def test_a_store_that_fails_during_a_search_is_a_clear_error(index):

@@ -17,7 +17,7 @@ def share(tmp_path):
 
 
 def seen(index, *groups, **asker):
-    return set(ids(Pipeline(index, None).search("policy", 100, groups=groups, **asker).hits))
+    return set(ids(Pipeline(index, None, retrieval="bm25").search("policy", 100, groups=groups, **asker).hits))
 
 
 def test_the_nearest_rule_is_remembered_for_new_and_renamed_files(index, share):
@@ -37,11 +37,11 @@ def test_a_rule_holds_whichever_way_its_files_come_in(index, share):
     assert seen(index) == {"notice.txt", "HRM/other.txt"}
 
 
-def test_a_rule_for_one_folder_leaves_others_alone(index, share):
+def test_a_rule_for_one_folder_binds_direct_adds_and_no_other_folder(index, share):
     sync(index, share / "HR", rules=[Rule("", ["hr"])])
     sync(index, share / "HRM")
     index.add([Document("typed", "policy 8")])
-    assert seen(index) == {"other.txt", "typed"}
+    assert (seen(index), seen(index, "hr") - seen(index)) == ({"other.txt"}, {"pay.txt", "open/lunch.txt", "typed"})
 
 
 def test_forgetting_rules_widens_nothing(index, share):
@@ -57,7 +57,7 @@ def test_a_mistyped_rule_stops_the_run(index, share):
         sync(index, share, rules=[Rule("RH", ["hr"])])
     with pytest.raises(ChurimError, match="wildcards"):
         Rule("*.pdf", ["hr"])
-    assert seen(index) == set()
+    assert index.snapshot() is None
 
 
 def test_a_manifest_gives_access_dates_and_series_and_must_cover_each_file(index, share):
@@ -101,7 +101,7 @@ def test_ocr_text_stands_in_for_a_scan_and_keeps_its_access(index, share):
 
 def test_the_command_sets_and_shows_rules(share, tmp_path):
     (share / "items.csv").write_text("코드,설명\n007,policy 5\n")
-    options = ["--index", tmp_path / "index", "--no-vectors", "--json"]
+    options = ["--index", tmp_path / "index", "--json"]
     held = churim("index", share, "--allow", "HR/=hr,legal", "--column", "id=코드", "--column", "text=설명", *options)
     assert (held["public"], held["restricted"]) == (3, 2)
     assert "007" in seen(Index(tmp_path / "index"))

@@ -1,14 +1,19 @@
+import errno
 import json
 import random
+import shutil
 import subprocess
 import sys
 import time
 import unicodedata
+import zipfile
+from unittest import mock
 
+import openpyxl
 import pytest
-from conftest import ids
+from conftest import churim, ids
 
-from churim import ChurimError, Index, Pipeline, sync
+from churim import ChurimError, Index, Pipeline, Rule, sync
 from churim.index import ingestion
 from churim.index.writer import Writer
 from churim.runtime.embedder import LocalEmbedder
@@ -23,7 +28,8 @@ def folder(tmp_path):
 
 
 def find(index, query="이월", **asker):
-    return sorted(ids(Pipeline(index, None).search(query, 100, **asker).hits))
+    """The documents that hold a word."""
+    return sorted(ids(Pipeline(index, None, retrieval="bm25").search(query, 100, **asker).hits))
 
 
 def lines(*records):
@@ -138,7 +144,7 @@ def test_a_missing_or_unmounted_folder_never_empties_the_index(index, folder):
 
 def test_an_interrupted_run_carries_on(index, folder, monkeypatch):
     (folder / "a.jsonl").write_text(lines(*({"text": f"{TEXT} {number}"} for number in range(4))))
-    monkeypatch.setattr(ingestion, "_COMMIT_CHARACTERS", 1)
+    monkeypatch.setattr(ingestion, "_BATCH_CHARACTERS", 1)
     write = Writer.write
 
     def write_once(*arguments):
@@ -183,7 +189,7 @@ def test_a_renamed_file_embeds_nothing(tmp_path, folder, monkeypatch):
     (folder / "a.md").rename(folder / "b.md")
     monkeypatch.delattr(LocalEmbedder, "passages")
     report = sync(index, folder)
-    assert (report.removed, report.skipped, find(index, "carry over leave")) == (1, {}, ["b.md"])
+    assert (report.removed, report.skipped, ids(Pipeline(index, None).search("carry over").hits)) == (1, {}, ["b.md"])
 
 
 def test_ignored_files_leave_and_stay_out(index, folder):
@@ -206,10 +212,12 @@ WRITER = """
 import resource, sys
 from churim import Index, sync
 from churim.index import ingestion
-ingestion._COMMIT_CHARACTERS = 4000
+ingestion._BATCH_CHARACTERS = 4000
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[3]),) * 2)
+index = Index(sys.argv[1])
+index.embedder
 print(flush=True)
-sync(Index(sys.argv[1], embedder=None), sys.argv[2])
+sync(index, sys.argv[2])
 """
 
 
@@ -221,7 +229,7 @@ def write_edition(folder, edition):
 def editions(index):
     """Of each document, which must be whole."""
     found = Index(index.location).snapshot().look_up(f"{number}.txt" for number in range(12))
-    texts = [" ".join(passage.text for passage, _ in own).split() for own in found.values()]
+    texts = [" ".join(passage.text for passage, _ in passages).split() for passages in found.values()]
     assert [words for words in texts if words != words[:5] * (60 + 70 * (int(words[1]) % 2))] == []
     return [int(words[1]) for words in texts]
 
@@ -235,10 +243,85 @@ def test_a_kill_or_a_full_disk_leaves_each_document_whole(index, folder):
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as writer:
             writer.stdout.readline()
             if most_bytes < 0:
-                time.sleep(random.Random(edition).uniform(0.05, 0.4))
+                time.sleep(random.Random(edition).uniform(0.05, 0.8))
                 writer.kill()
             else:
                 assert b"StoreError" in writer.stderr.read()
         assert len(editions(index)) == 12
     sync(index, folder)
     assert editions(index) == [4] * 12
+
+
+@pytest.mark.parametrize("text", ["Größe der Maße", "we don’t refund", "São João e ações", "25°C", "Müller"])
+def test_windows_1252_is_never_turned_into_hangul(index, folder, text):
+    (folder / "a.txt").write_bytes(text.encode("cp1252"))
+    assert "save it as UTF-8" in sync(index, folder).skipped["a.txt"]
+
+
+@pytest.mark.parametrize("text", ["PC를 켜고 VPN에 접속", "大韓民國 憲法 第1條", "똠방각하", "① Wi-Fi 설정"])
+def test_cp949_with_latin_hanja_and_rare_syllables_is_read(index, folder, text):
+    (folder / "a.txt").write_bytes(text.encode("cp949"))
+    sync(index, folder)
+    assert [hit.text for hit in Pipeline(index, None).search(text).hits] == [text]
+
+
+def test_a_large_cell_is_read_without_changing_the_csv_modules_limit(index, folder):
+    import csv
+
+    (folder / "a.csv").write_text(f"id,text,notes\nx,{TEXT},{'x' * 200_000}\n")
+    assert (sync(index, folder).skipped, csv.field_size_limit()) == ({}, 128 << 10)
+
+
+def test_a_passing_error_is_retried(index, folder):
+    workbook = openpyxl.Workbook()
+    workbook.active.append([TEXT])
+    workbook.save(folder / "a.xlsx")
+    with mock.patch.object(zipfile._SharedFile, "read", side_effect=OSError(errno.EIO, "Input/output error")):
+        assert "tries again" in sync(index, folder).skipped["a.xlsx"]
+    assert (sync(index, folder).skipped, find(index)) == ({}, ["a.xlsx"])
+
+
+def test_a_lost_mount_is_named_and_returns_without_embedding(index, folder, tmp_path, monkeypatch):
+    (folder / "nas").mkdir()
+    (folder / "nas/a.txt").write_text(TEXT)
+    (folder / "b.txt").write_text("주차")
+    sync(index, folder)
+    (folder / "nas").rename(tmp_path / "away")
+    (folder / "nas").mkdir()
+    for _ in range(2):
+        report = sync(index, folder)
+        assert (list(report.skipped), report.removed, find(index)) == (["nas/"], 0, [])
+    shutil.copy(tmp_path / "away/a.txt", folder / "nas")
+    monkeypatch.delattr(LocalEmbedder, "passages")
+    assert (sync(index, folder).skipped, find(index)) == ({}, ["nas/a.txt"])
+    shutil.rmtree(folder / "nas")
+    assert sync(index, folder).removed == 1
+
+
+def test_an_unreadable_subfolder_holds_up_nothing_else(index, folder):
+    (folder / "nas").mkdir()
+    (folder / "nas/a.txt").write_text(TEXT)
+    sync(index, folder)
+    (folder / "b.txt").write_text(TEXT)
+    (folder / "nas/.churimignore").write_bytes(b"\0\1")
+    assert (list(sync(index, folder).skipped), find(index)) == (["nas/"], ["b.txt"])
+
+
+def test_a_series_that_hides_another_folders_document_is_reported(index, tmp_path):
+    for team, year in (("a", 2024), ("b", 2025)):
+        (tmp_path / team).mkdir()
+        (tmp_path / team / "leave.md").write_text(f"---\nseries: leave\nvalid_from: {year}-01-01\n---\n{TEXT}")
+        report = sync(index, tmp_path / team, f"{team}/", rules=[Rule("", [team])])
+    assert [note.partition(":")[0] for note in report.notes] == ["a/leave.md cannot be found"]
+
+
+@pytest.mark.parametrize("damaged", ["data/*", "_versions/*", "_indices/*/*"])
+def test_a_damaged_folder_cache_is_built_anew(folder, tmp_path, damaged):
+    from churim.index.folder_cache import FolderCache
+
+    (folder / "a.txt").write_text(TEXT)
+    cache = FolderCache(folder)
+    cache.refresh()
+    for file in cache.folder.glob(f"passages.lance/{damaged}"):
+        file.write_bytes(b"")
+    assert [hit["id"] for hit in churim("search", "이월", folder, "--no-rerank", "--json")["hits"]] == ["a.txt"]

@@ -7,6 +7,7 @@ __version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from churim.access.eligibility import Eligibility as Eligibility
+    from churim.access.rules import Rule as Rule
     from churim.core.cutoff import Cutoff as Cutoff
     from churim.core.errors import ChurimError as ChurimError
     from churim.core.errors import ChurimWarning as ChurimWarning
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from churim.core.records import LogitScale as LogitScale
     from churim.core.records import Passage as Passage
     from churim.core.settings import Settings as Settings
-    from churim.documents.rules import Rule as Rule
     from churim.index.store import Index as Index
     from churim.index.sync import sync as sync
     from churim.pipeline import Pipeline as Pipeline
@@ -50,7 +50,7 @@ _MODULE_OF = {
     "Reranker": "rerank.reranker",
     "RetrievalResult": "protocols",
     "Retriever": "protocols",
-    "Rule": "documents.rules",
+    "Rule": "access.rules",
     "ScoreResult": "protocols",
     "Scorer": "protocols",
     "Settings": "core.settings",

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Unpack
@@ -28,6 +28,7 @@ from churim.retrieval.retrievers import index_retrievers
 from churim.text.sentences import estimate_tokens
 
 if TYPE_CHECKING:
+    from churim.index.snapshot import Snapshot
     from churim.index.store import Index
 
 DEPTH = 100  # asked of each retriever, unless the pool is larger
@@ -196,10 +197,13 @@ class Pipeline:
             eligibility: Who asks, and when.
             settings: They say which retrievers run, and how deep.
         """
-        trace = Trace(checked_query(query), sorted(eligibility.groups), eligibility.as_of, dict(eligibility.where))
+        retrieve_from = partial(self._retrieve, checked_query(query), eligibility, settings)
+        return self.index.read(retrieve_from) if self.index else retrieve_from(None)
+
+    def _retrieve(self, query: str, eligibility: Eligibility, settings: Settings, snapshot: "Snapshot | None") -> Trace:
+        trace = Trace(query, sorted(eligibility.groups), eligibility.as_of, dict(eligibility.where))
         retrievers = self.retrievers
-        if self.index:
-            snapshot = self.index.existing()
+        if self.index and snapshot:
             trace.index_version = snapshot.version
             eligibility = snapshot.informed(eligibility)
             retrievers = (*index_retrievers(self.index, snapshot, settings.retrieval), *retrievers)

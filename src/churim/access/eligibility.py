@@ -13,7 +13,14 @@ from churim.core.unicode import canonical
 
 @dataclass(frozen=True)
 class Eligibility:
-    """`current` gives, for each series, the day from which its current version is valid."""
+    """One asker's filter on documents.
+
+    Attributes:
+        groups: The asker's groups.
+        as_of: The day on which documents must be valid.
+        where: Metadata that documents must have. A list means any of its values.
+        current: For each series, the day from which its current version is valid.
+    """
 
     groups: frozenset[str]
     as_of: date
@@ -22,6 +29,13 @@ class Eligibility:
 
     @classmethod
     def of(cls, groups: Iterable[str] | None, as_of: date, where: Mapping[str, Any] | None = None) -> Self:
+        """Checks what a caller gave, and returns the filter.
+
+        Args:
+            groups: The asker's groups. `None` is an asker who sees public documents only.
+            as_of: The day to ask on.
+            where: Metadata that documents must have.
+        """
         check_day(as_of, "as_of")
         if not isinstance(where, Mapping | None):
             raise InputError(f"where must map metadata keys to values, not be {where!r}.")
@@ -32,22 +46,36 @@ class Eligibility:
         return cls(frozenset(canonical(names)), as_of, dict(where or {}))
 
     def knowing(self, versions: Iterable[Document]) -> Self:
-        """The same eligibility, aware that these versions exist, whoever may see them."""
+        """Returns the same filter, aware that some versions exist, whoever may see them.
+
+        Args:
+            versions: Documents. Those without a series are passed over.
+        """
         current = dict(self.current)
         for version in versions:
-            if version.series and (since := version.valid_from or date.min) <= self.as_of:
+            since = version.valid_from or date.min
+            if version.series and since <= self.as_of:
                 series = canonical(version.series)
                 current[series] = max(since, current.get(series, date.min))
         return replace(self, current=current)
 
     def superseded(self, document: Document) -> bool:
+        """Whether a later version of a document's series has begun.
+
+        Args:
+            document: The document.
+        """
         return (document.valid_from or date.min) < self.current.get(canonical(document.series), date.min)
 
     def refusal(self, document: Document) -> str | None:
-        """The first filter that removes the document, or `None` when it is eligible."""
-        if document.allow is not None and document.allow is not PUBLIC:  # noqa: SIM102
-            if self.groups.isdisjoint(canonical(document.allow)):
-                return "forbidden"
+        """Names the first filter that removes a document, or returns `None` if it is eligible.
+
+        Args:
+            document: A document or passage. Without `allow` it is public.
+        """
+        is_public = document.allow is None or document.allow is PUBLIC
+        if not is_public and self.groups.isdisjoint(canonical(document.allow)):
+            return "forbidden"
         if document.valid_from and document.valid_from > self.as_of:
             return "not_yet_valid"
         if self.superseded(document):
@@ -55,19 +83,29 @@ class Eligibility:
         if document.valid_until and document.valid_until < self.as_of:
             return "expired"
         for key, wanted in self.where.items():
-            if set(facets({key: wanted})).isdisjoint(facets(document.metadata)):
+            held = {name: value for name, value in document.metadata.items() if _same_key(name, key)}
+            if set(facets({key: wanted})).isdisjoint(facets(held)):
                 return "metadata"
         return None
 
 
 def facets(metadata: Mapping[str, Any]) -> list[str]:
-    """One string for each key and value, or each item of a list. Values compare as text, so 2026 matches "2026"."""
-    return [
-        json.dumps([canonical(str(key)), _as_text(item)], ensure_ascii=False)
-        for key, value in metadata.items()
-        for item in (value if isinstance(value, list | tuple | set | frozenset) else [value])
-        if not isinstance(item, Mapping | list | tuple)
-    ]
+    """Returns one string for each key and value, which `where` compares. So 2026 matches "2026".
+
+    Args:
+        metadata: A document's metadata, or a filter. A list gives one string for each of its items.
+    """
+    found = []
+    for key, value in metadata.items():
+        items = value if isinstance(value, list | tuple | set | frozenset) else [value]
+        for item in items:
+            if not isinstance(item, Mapping | list | tuple):
+                found.append(json.dumps([canonical(str(key)), _as_text(item)], ensure_ascii=False))
+    return found
+
+
+def _same_key(first: object, second: object) -> bool:
+    return bool(canonical(str(first)) == canonical(str(second)))
 
 
 def _as_text(value: object) -> str | None:

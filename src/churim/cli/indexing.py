@@ -1,21 +1,27 @@
-"""`churim index`, `delete` and `info`."""
+"""`churim index`, `delete`, `purge` and `info`."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from churim.access.groups import parse_allow
+from churim.access.rules import Rule
 from churim.cli import options
 from churim.cli.terminal import out, plain, print_json, progress_bars, say
 from churim.core.errors import InputError
-from churim.text.cells import parse_allow
 
 if TYPE_CHECKING:
     from churim.index.store import Index
     from churim.index.sync import SyncReport
+    from churim.index.writer import Progress
 
-_NAMED = 10
+_MOST_NAMES = 10  # in one message
+_MOST_MESSAGES = 30
+
 _remembered = options.in_panel("Remembered for the folder")
 
 
@@ -29,13 +35,28 @@ def folder_policy(
     manifest: Annotated[Path | None, _remembered("A table of path, groups, dates and series for every file.")] = None,
     ignore: Annotated[list[str] | None, _remembered("Files to pass over, as in .gitignore.", metavar="PATTERN")] = None,
     column: options.Columns = None,
+    data_field: Annotated[
+        list[str] | None, _remembered("A field that looks like access, such as group, but is data.", metavar="NAME")
+    ] = None,
     forget: Annotated[bool, _remembered("Drop what is remembered. Documents keep their groups.", "--forget")] = False,
+    moved_from: Annotated[
+        Path | None, _remembered("Where the folder was before. Its documents and rules are taken over.")
+    ] = None,
 ) -> dict[str, Any]:
-    from churim.documents.rules import Rule
-
-    rules = [Rule(path, parse_allow(groups)) for path, _, groups in (own.rpartition("=") for own in allow or ())]
-    columns = dict(options.assignments(column, "--column"))
-    return {"rules": rules, "manifest": manifest, "ignore": ignore or (), "columns": columns, "forget": forget}
+    """Turns the options about a folder into the keyword arguments of `sync`."""
+    rules = []
+    for assignment in allow or ():
+        path, _, groups = assignment.rpartition("=")
+        rules.append(Rule(path, parse_allow(groups)))
+    return {
+        "rules": rules,
+        "manifest": manifest,
+        "ignore": ignore or (),
+        "columns": dict(options.assignments(column, "--column")),
+        "data_fields": data_field or (),
+        "forget": forget,
+        "moved_from": moved_from,
+    }
 
 
 @options.shared(policy=folder_policy)
@@ -54,23 +75,42 @@ def index(
     """Add or update documents. Exits with 1 if a file was skipped."""
     from churim.cluster.embedding import RayEmbedding
     from churim.index.store import Index
+    from churim.index.sync import sync
     from churim.index.writer import embed_here
 
-    if embedder and not vectors:
-        raise InputError("Give either --embedder or --no-vectors.")
-    embedder, embedding = (embedder or "default") if vectors else None, RayEmbedding(ray) if ray else embed_here
-    opened = Index(location, embedder=embedder, analyzer=analyzer, timezone=timezone, embedding=embedding)
-    reports = [refresh(opened, path, prefix, **policy) for path in paths]
+    if (embedder or ray) and not vectors:
+        raise InputError(f"Give either {'--embedder' if embedder else '--ray'} or --no-vectors.")
+    if policy["moved_from"] and len(paths) > 1:
+        raise InputError("--moved-from goes with one folder.")
+    opened = Index(
+        location,
+        embedder=(embedder or "default") if vectors else None,
+        analyzer=analyzer,
+        timezone=timezone,
+        embedding=RayEmbedding(ray) if ray else embed_here,
+    )
+
+    reports = []
+    mistakes = []
+    for path in paths:
+        try:
+            reports.append(with_messages(opened, partial(sync, opened, path, prefix, **policy)))
+        except InputError as error:  # it must not hold up another folder's withdrawals
+            mistakes.append(str(error))
+    if mistakes:
+        raise InputError("\n".join(mistakes))
+
     counts = {name: sum(getattr(report, name) for report in reports) for name in ("written", "unchanged", "removed")}
-    skipped, held = {name: why for report in reports for name, why in report.skipped.items()}, opened.info()
+    skipped = {name: cause for report in reports for name, cause in report.skipped.items()}
     unlinked = [group for report in reports for group in report.unlinked]
-    for group in unlinked[:_NAMED]:
+    for group in unlinked[:_MOST_NAMES]:
         say(f"{_some(group)} look like versions. A series in a manifest would keep the older ones out of searches.")
     if as_json:
-        print_json(held | counts | {"skipped": skipped, "unlinked": unlinked})
+        notes = [note for report in reports for note in report.notes]
+        print_json(opened.info() | counts | {"skipped": skipped, "unlinked": unlinked, "notes": notes})
     else:
         out.print(", ".join(f"{count} {name}" for name, count in counts.items()) + f", {len(skipped)} skipped.")
-        out.print(f"The index holds {_contents(held)}.")
+        out.print(f"The index holds {_contents(opened.info())}.")
     if skipped:
         raise Exit(1)
 
@@ -79,8 +119,10 @@ def delete(ids: list[str], location: options.IndexAt, as_json: options.Json = Fa
     """Remove documents by id. Exits with 1 if one was not there."""
     from churim.index.store import Index
 
-    (opened := Index(location)).existing()
-    deleted, asked = opened.delete(ids), len(set(ids))
+    opened = Index(location)
+    opened.existing()
+    asked = len(set(ids))
+    deleted = opened.delete(ids)
     if as_json:
         print_json({"deleted": deleted, "not_found": asked - deleted})
     else:
@@ -90,7 +132,7 @@ def delete(ids: list[str], location: options.IndexAt, as_json: options.Json = Fa
 
 
 def purge(location: options.IndexAt) -> None:
-    """Take deleted and replaced text off the disk now."""
+    """Take deleted, replaced and withheld text off the disk now."""
     from churim.index.store import Index
 
     Index(location).purge()
@@ -100,52 +142,74 @@ def info(location: options.IndexAt, as_json: options.Json = False) -> None:
     """Describe an index."""
     from churim.index.store import Index
 
-    held = Index(location).info()
+    description = Index(location).info()
     if as_json:
-        print_json(held)
+        print_json(description)
         return
-    lines = {"Location": held["location"], "Holds": _contents(held), "Embedder": held["embedder"] or "none"}
-    lines |= {name.capitalize(): held[name] for name in ("analyzer", "timezone", "version", "format")}
-    skipped = [("Skipped", f"{name}: {why}") for name, why in held["skipped"].items()]
-    for name, value in [*lines.items(), *(line for own in held["folders"].values() for line in _policy(own)), *skipped]:
-        out.print(plain(f"{name:<9} {value}"), soft_wrap=True)
+    for label, value in _info_lines(description):
+        out.print(plain(f"{label:<9} {value}"), soft_wrap=True)
 
 
-def refresh(index: "Index", path: Path, prefix: str = "", **policy: Any) -> "SyncReport":
-    from churim.index.sync import sync
+def with_messages(index: "Index", run: Callable[["Progress"], "SyncReport"]) -> "SyncReport":
+    """Runs a sync under a progress bar, and says what it skipped and noted.
 
+    Args:
+        index: The index that it writes to.
+        run: The sync, which is given the bar's callback.
+    """
     with progress_bars() as advance:
-        report = sync(index, path, prefix, lambda done, total: advance("Indexing", done, total), **policy)
+        report = run(partial(advance, "Indexing"))
     by_cause = defaultdict(list)
-    for name, why in report.skipped.items():
-        by_cause[why].append(name)
-    for why, names in list(by_cause.items())[: 3 * _NAMED]:
-        say(f"Skipped {_some(names)}: {why}.", "yellow")
-    if len(by_cause) > 3 * _NAMED or any(len(names) > _NAMED for names in by_cause.values()):
-        say(f"`churim info --index {index.location}` lists all {len(report.skipped)}.", "yellow")
-    for note in report.notes:
+    for name, cause in report.skipped.items():
+        by_cause[cause].append(name)
+    for cause, names in list(by_cause.items())[:_MOST_MESSAGES]:
+        say(f"Skipped {_some(names)}: {cause}.", "yellow")
+    for note in report.notes[:_MOST_MESSAGES]:
         say(note, "yellow")
+    longest = max(map(len, by_cause.values()), default=0)
+    if max(len(by_cause), len(report.notes)) > _MOST_MESSAGES or longest > _MOST_NAMES:
+        say(f"`churim info --index {index.location}` lists them all.", "yellow")
     return report
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    shown = ", ".join(names[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else shown
 
 
-def _policy(policy: dict[str, Any]) -> list[tuple[str, str]]:
-    lines = [("Folder", policy["source"])]
-    for rule in policy["rules"]:
-        said = (
-            f"{name} {own if isinstance(own, str) else ', '.join(own)}" for name, own in rule.items() if name != "path"
-        )
-        lines.append(("  Rule", f"{rule['path'] or '.'}: {'; '.join(said)}"))
-    lines += [("  Column", f"{field}={column}") for field, column in policy["columns"].items()]
-    return (
-        lines
-        + [("  Ignored", own) for own in policy["ignore"]]
-        + [("  Listed in", policy["manifest"])] * bool(policy["manifest"])
-    )
+def _info_lines(description: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    yield "Location", description["location"]
+    yield "Holds", _contents(description)
+    yield "Embedder", description["embedder"] or "none"
+    for name in ("analyzer", "timezone", "version", "format"):
+        yield name.capitalize(), description[name]
+    for policy in description["folders"].values():
+        yield "Folder", policy["source"]
+        for rule in policy["rules"]:
+            yield "  Rule", _rule_text(rule)
+        for rule in policy["carried"]:
+            yield "  Carried", _rule_text(rule)
+        for field, column in policy["columns"].items():
+            yield "  Column", f"{field}={column}"
+        for field in policy["data_fields"]:
+            yield "  Data", field
+        for pattern in policy["ignore"]:
+            yield "  Ignored", pattern
+        if policy["manifest"]:
+            yield "  Listed in", policy["manifest"]
+    for name, cause in description["skipped"].items():
+        yield "Skipped", f"{name}: {cause}"
 
 
-def _contents(held: dict[str, Any]) -> str:
-    return "{documents} documents ({public} public, {restricted} restricted) in {passages} passages".format(**held)
+def _rule_text(rule: dict[str, Any]) -> str:
+    fields = [
+        f"{name} {value if isinstance(value, str) else ', '.join(value)}"
+        for name, value in rule.items()
+        if name not in ("path", "problem")
+    ]
+    return f"{rule['path'] or '.'}: {'; '.join(fields)}"
+
+
+def _contents(description: dict[str, Any]) -> str:
+    summary = "{documents} documents ({public} public, {restricted} restricted) in {passages} passages"
+    return summary.format(**description)

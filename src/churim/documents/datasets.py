@@ -6,84 +6,139 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from churim.access.fields import ACCESS_FIELDS, may_mean_allow
 from churim.core.errors import InputError
 from churim.core.records import Document
 from churim.documents import tables
 from churim.documents.limits import MAX_TEXT, too_large
-from churim.documents.records import ACCESS, FIELDS, Refusal, from_record, record_id, with_columns
+from churim.documents.records import FIELDS, Refusal, from_record, record_id, with_columns
 from churim.documents.tables import Grid, Names, Records
+from churim.text.cells import plain_name
 
 Found = Iterator[Document | Refusal]
 
-# A table's headings are chosen by hand, so more words are taken to restrict it than in a program's JSON.
-TABLE_FIELDS: Names = {
-    **FIELDS,
-    "allow": (*FIELDS["allow"], "access", "permission", "permissions", "group", "그룹"),
-    "title": (*FIELDS["title"], "subject", "question", "질문"),
-}
+_TABLE_FIELDS: Names = {**FIELDS, "title": (*FIELDS["title"], "subject", "question", "질문")}
 
 
 def from_records(name: str, records: Records, columns: Mapping[str, str], places: Iterator[int] | None = None) -> Found:
-    """A record without an id is named by its line, or by the next of `places`."""
+    """Yields a document or a refusal for each record.
+
+    Args:
+        name: The file's id. A record without an id is called FILE#LINE.
+        records: The records, each with its line.
+        columns: For a field, the key that the user named for it.
+        places: Numbers to use in the place of the lines.
+    """
     for line, record in records:
-        place, own_id = f"{name}#{next(places) if places else line}", ""
+        default_id = f"{name}#{next(places) if places else line}"
+        if isinstance(record, InputError):
+            yield Refusal(default_id, f"line {line}: {record}", identified=False)
+            continue
+        if isinstance(record, Mapping) and columns:
+            record = dict(zip(with_columns(list(map(str, record)), columns), record.values(), strict=True))
         try:
-            if isinstance(record, InputError):
-                raise record
-            if isinstance(record, Mapping) and columns:
-                record = dict(zip(with_columns(list(map(str, record)), columns), record.values(), strict=True))
-            try:
-                yield from_record(record, place)
-            except InputError:
-                own_id = record_id(tables.rename(record, FIELDS)) if isinstance(record, Mapping) else ""
-                raise
+            yield from_record(record, default_id)
         except InputError as error:
-            yield Refusal(own_id or place, f"line {line}: {error}", identified=bool(own_id))
+            stated_id = _stated_id(record)
+            yield Refusal(stated_id or default_id, f"line {line}: {error}", identified=bool(stated_id))
 
 
 class Table:
-    """A table is a list of documents if a column holds their text or their access, and otherwise one document."""
+    """Reads a table as a list of documents, which it is if a column holds their text or may hold their access.
+
+    Args:
+        columns: For a field, the column that the user named for it.
+    """
 
     def __init__(self, columns: Mapping[str, str]) -> None:
-        self._columns, self._places = columns, count(1)
+        self._columns = columns
+        self._places = count(1)
 
     def is_header(self, cells: list[str]) -> bool:
-        return bool({"text", "allow"} & self._known(cells))
+        """Whether a row of delimited text heads a list of documents.
+
+        Args:
+            cells: The row.
+        """
+        return bool({"text", "allow"} & self._fields_named(cells))
 
     def holds_records(self, cells: list[str]) -> bool:
-        """In a workbook, 내용 alone heads a ledger's remarks or a form's box as often as documents."""
-        known = self._known(cells)
-        return "allow" in known or ("text" in known and (len(known) > 1 or "내용" not in map(tables.plain_name, cells)))
+        """The same for a workbook, where 내용 alone heads a ledger's remarks or a form's box as often as documents.
+
+        Args:
+            cells: The row.
+        """
+        named = self._fields_named(cells)
+        is_bare_remark = named == {"text"} and "내용" in map(plain_name, cells)
+        return "allow" in named or ("text" in named and not is_bare_remark)
 
     def documents(self, name: str, header: list[str], body: Grid) -> Found:
-        fields = tables.fields(with_columns(header, self._columns), TABLE_FIELDS)
-        for field in ACCESS:
+        """Returns a document or a refusal for each row.
+
+        Args:
+            name: The file's id.
+            header: The row that `is_header` accepted.
+            body: The rows below it.
+        """
+        fields = tables.fields(with_columns(header, self._columns), _TABLE_FIELDS)
+        for field in ACCESS_FIELDS:
             if field in self._columns and field not in fields and "text" in self._columns:
                 raise InputError(f"it has no column {self._columns[field]!r}, which should give {field}")
-        rows = (
-            (line, row if isinstance(row, InputError) else _record(row)) for line, row in tables.keyed(fields, body)
-        )
-        return from_records(name, rows, {}, self._places)
+        rows = tables.keyed(fields, body)
+        records = ((line, row if isinstance(row, InputError) else _record(row)) for line, row in rows)
+        return from_records(name, records, {}, self._places)
 
-    def _known(self, cells: list[str]) -> set[str]:
-        named = with_columns([cell[:64] for cell in cells], self._columns)
-        return {field for field in TABLE_FIELDS if tables.names_any(named, TABLE_FIELDS, field)}
+    def without_header(self, grid: Grid) -> Grid:
+        """Passes on the rows of a table that is one document, and refuses it if documents begin far down in it.
+
+        Args:
+            grid: The rows, among the first of which no header was found.
+        """
+        for line, cells in grid:
+            might_be_header = isinstance(cells, list) and any(map(may_mean_allow, cells))
+            if might_be_header and isinstance(cells, list) and "text" in self._fields_named(cells):
+                raise InputError(f"line {line} looks like a header with an access column; move it to the top")
+            yield line, cells
+
+    def _fields_named(self, cells: list[str]) -> set[str]:
+        names = with_columns(cells, self._columns)
+        fields = {field for field in _TABLE_FIELDS if tables.names_any(names, _TABLE_FIELDS, field)}
+        return fields | {"allow"} if any(map(may_mean_allow, names)) else fields
 
 
 def grid_text(grid: Grid) -> str:
-    lines, size = [], 0
+    """Writes a table as text, a row a line.
+
+    Args:
+        grid: The rows.
+    """
+    lines = []
+    size = 0
     for _, cells in tables.sound(iter(grid)):
         lines.append(" | ".join(" ".join(cell.split()) for cell in cells).strip("| "))
-        if (size := size + len(lines[-1])) > MAX_TEXT:
+        size += len(lines[-1])
+        if size > MAX_TEXT:
             raise too_large("its text", MAX_TEXT)
     return "\n".join(lines)
 
 
 def all_sound(found: Iterable[Document | Refusal]) -> Iterator[Document]:
-    for own in found:
-        if isinstance(own, Refusal):
-            raise InputError(own.problem)
-        yield own
+    """Yields the documents of a file that is of no use in part, and raises `InputError` at its first refusal.
+
+    Args:
+        found: What its reader gives.
+    """
+    for document in found:
+        if isinstance(document, Refusal):
+            raise InputError(document.problem)
+        yield document
+
+
+def _stated_id(record: object) -> str:
+    with suppress(InputError):
+        if isinstance(record, Mapping):
+            return record_id(tables.rename(record, FIELDS))
+    return ""
 
 
 def _record(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,19 @@
-"""The files under a path, and what each holds."""
+"""The files under a path, and how to recognise one of them somewhere else."""
 
+import hashlib
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from churim.access.rules import described_file, place_of
 from churim.core.errors import InputError
 from churim.core.unicode import canonical
 from churim.documents.datasets import Found
@@ -16,74 +21,187 @@ from churim.documents.decoding import read_text
 from churim.documents.readers import Columns, read_file
 
 IGNORE_FILE = ".churimignore"
+CONTENT_MARK = "sha256:"
+
 _NEVER_DOCUMENTS = re.compile(r"\.|~\$|(?:thumbs\.db|desktop\.ini)$", re.IGNORECASE)  # ~$ marks Office's lock files
-_OCR_TEXT = re.compile(r"(.+\.(?:pdf|hwpx?|docx?|pptx?|png|jpe?g|tiff?))\.txt", re.IGNORECASE)
+_GET_INODE_GENERATION = 0x80087601  # Linux's FS_IOC_GETVERSION
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    path: str  # of what is read, which is the OCR text if there is one
-    name: str  # below the indexed folder
+    """A file to index.
+
+    Attributes:
+        path: What is read, which is the OCR text beside the file if there is one.
+        name: The file's path below the indexed folder.
+        size: In bytes.
+        stamp: Changes whenever the file may have.
+        described_path: The file itself, if `path` is its OCR text.
+    """
+
+    path: str
+    name: str
     size: int = 0
-    fingerprint: str = ""
+    stamp: str = ""
+    described_path: str | None = None
 
     def read(self, document_id: str, columns: Columns) -> Found:
+        """Returns the file's documents. Raises `InputError` for a fault of the file, and `OSError` for one of the disk.
+
+        Args:
+            document_id: The file's id.
+            columns: For a field, the column that the user named for it.
+        """
         if not stat.S_ISREG(Path(self.path).stat().st_mode):
             raise InputError("it is not a regular file, and links to folders are not followed")
         return read_file(Path(self.path), document_id, columns)
 
+    def marks(self) -> frozenset[str]:
+        """Returns what stays the same when the file moves: its content's hash, and its identity on the disk."""
+        marks = set()
+        for path in map(Path, filter(None, (self.path, self.described_path))):
+            with suppress(OSError):
+                if path.is_file():
+                    with path.open("rb") as file:
+                        status = os.fstat(file.fileno())
+                        if status.st_ino:
+                            marks.add(f"inode:{status.st_dev}:{status.st_ino}:{_generation(file.fileno())}")
+                        if status.st_size:
+                            marks.add(CONTENT_MARK + hashlib.file_digest(file, "sha256").hexdigest()[:32])
+        return frozenset(marks)
 
-def described_file(name: str) -> str:
-    """The file that this OCR text belongs to, or the name itself."""
-    return match[1] if (match := _OCR_TEXT.fullmatch(name)) else name
+
+@dataclass
+class Listing:
+    """What was found under a path.
+
+    Attributes:
+        files: The files to index, by name.
+        unavailable: The subfolders that are empty or cannot be listed, as a lost mount is, each with which it is.
+        links: For a file that is a link, the absolute paths of its target and of its other names.
+    """
+
+    files: list[SourceFile] = field(default_factory=list)
+    unavailable: dict[str, str] = field(default_factory=dict)
+    links: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _ignore_specs: dict[str, GitIgnoreSpec] = field(default_factory=dict)
+
+    def ignores(self, name: str) -> bool:
+        """Whether the patterns of any folder above a file match it. A subfolder cannot undo its parent's.
+
+        Args:
+            name: The path below the indexed folder. A folder's ends in a slash.
+        """
+        return any(
+            name.startswith(folder) and spec.match_file(name.removeprefix(folder).casefold())
+            for folder, spec in self._ignore_specs.items()
+        )
+
+    def add_patterns(self, path: Path, folder: str, patterns: Iterable[str] = ()) -> None:
+        """Takes in a folder's patterns, which are written as for git and match in any letter case.
+
+        Args:
+            path: The folder's ignore file, which need not exist.
+            folder: The folder's name, ending in a slash, or "" for the indexed folder.
+            patterns: More patterns, which follow the file's.
+        """
+        lines = [*(read_text(path).splitlines() if os.path.lexists(path) else ()), *patterns]
+        try:
+            spec = GitIgnoreSpec.from_lines(canonical(line).casefold() for line in lines)
+        except ValueError as error:
+            raise InputError(f"An ignore pattern cannot be understood: {error}") from error
+        if spec.patterns:
+            self._ignore_specs[folder] = spec
 
 
-def ignoring(root: Path, patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a name matches the patterns or the folder's own, which are written as for git, in any case."""
-    own = read_text(root / IGNORE_FILE).splitlines() if (root / IGNORE_FILE).is_file() else []
-    try:
-        spec = GitIgnoreSpec.from_lines(canonical(pattern).casefold() for pattern in [*own, *patterns])
-    except ValueError as error:
-        raise InputError(f"An ignore pattern cannot be understood: {error}") from error
-    return lambda name: bool(spec.patterns) and spec.match_file(name.casefold())
+def list_files(root: Path, patterns: Iterable[str] = (), exclude: Iterable[Path] = ()) -> Listing:
+    """Lists a folder and its subfolders, or one file.
 
-
-def list_files(root: Path, ignored: Callable[[str], bool], exclude: Iterable[Path] = ()) -> list[SourceFile]:
-    """A folder that cannot be listed is an error, never an empty one."""
+    Args:
+        root: The folder or file.
+        patterns: Files to pass over, beside those in any `.churimignore`.
+        exclude: Absolute paths to pass over, such as the index's own.
+    """
+    walk = _Walk(exclude)
     if root.is_file():
-        beside = [own for own in (root, root.with_name(f"{root.name}.txt")) if own.exists()]
-        return _paired([_source_file(str(own), canonical(own.name)) for own in beside])[:1]
-    found = _paired(list(_walk(str(root), "", ignored, set(map(str, exclude)))))
-    return [file for file in found if not ignored(file.name)]
+        walk.listing.add_patterns(root.with_name(IGNORE_FILE), "", patterns)
+        for path in (root, root.with_name(f"{root.name}.txt")):
+            if path.exists():
+                walk.add_file(str(path), canonical(path.name), path.is_symlink())
+        walk.listing.files = _with_ocr_texts(walk.listing.files)[:1]
+        return walk.listing
 
-
-def _walk(folder: str, above: str, ignored: Callable[[str], bool], exclude: set[str]) -> Iterator[SourceFile]:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        walk.add_folder(str(root), "", patterns)
     except OSError as error:
-        raise InputError(f"Cannot list {folder}: {error.strerror}. Mend that, or --ignore it.") from error
-    for entry in entries:
-        name = above + canonical(entry.name)
-        if _NEVER_DOCUMENTS.match(entry.name) or entry.path in exclude:
-            continue
-        if not entry.is_dir(follow_symlinks=False):
-            yield _source_file(entry.path, name)
-        elif not ignored(f"{name}/"):
-            yield from _walk(entry.path, f"{name}/", ignored, exclude)
+        raise InputError(f"Cannot list {root}: {error.strerror}.") from error
+    listing = walk.listing
+    listing.files = [file for file in _with_ocr_texts(listing.files) if not listing.ignores(file.name)]
+    for names in walk.hard_links.values():
+        for name in names:
+            listing.links[name] += [f"{place_of(root)}/{other}" for other in names if other != name]
+    return listing
 
 
-def _paired(files: list[SourceFile]) -> list[SourceFile]:
+class _Walk:
+    def __init__(self, exclude: Iterable[Path]) -> None:
+        self._exclude = set(map(str, exclude))
+        self.listing = Listing()
+        self.hard_links: dict[tuple[int, int], list[str]] = defaultdict(list)
+
+    def add_folder(self, path: str, name: str, patterns: Iterable[str] = ()) -> None:
+        entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+        if name and not entries:
+            self.listing.unavailable[name] = "is empty"
+        self.listing.add_patterns(Path(path, IGNORE_FILE), name, patterns)
+        for entry in entries:
+            if _NEVER_DOCUMENTS.match(entry.name) or entry.path in self._exclude:
+                continue
+            entry_name = name + canonical(entry.name)
+            if not entry.is_dir(follow_symlinks=False):
+                self.add_file(entry.path, entry_name, entry.is_symlink())
+            elif not self.listing.ignores(f"{entry_name}/"):
+                self._add_subfolder(entry.path, f"{entry_name}/")
+
+    def add_file(self, path: str, name: str, is_symlink: bool) -> None:
+        try:
+            status = os.stat(path)  # noqa: PTH116  (Path objects would double the time of a refresh)
+        except OSError:
+            self.listing.files.append(SourceFile(path, name))  # reading it gives the reason
+            return
+        if is_symlink:
+            self.listing.links[name].append(place_of(os.path.realpath(path)))
+        elif status.st_nlink > 1:
+            self.hard_links[status.st_dev, status.st_ino].append(name)
+        # The change time catches an edit that restored the modification time.
+        stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino if is_symlink else ''}"
+        self.listing.files.append(SourceFile(path, name, status.st_size, stamp))
+
+    def _add_subfolder(self, path: str, name: str) -> None:
+        try:
+            self.add_folder(path, name)
+        except OSError as error:
+            self.listing.unavailable[name] = f"cannot be listed ({error.strerror})"
+        except InputError as error:
+            self.listing.unavailable[name] = f"has a faulty {IGNORE_FILE} ({str(error).rstrip('.')})"
+
+
+def _with_ocr_texts(files: list[SourceFile]) -> list[SourceFile]:
     """OCR text is read in its file's place, under that file's name and so with its access."""
-    names = {file.name for file in files}
-    texts = {owner: file for file in files if (owner := described_file(file.name)) != file.name and owner in names}
-    used = {text.name for text in texts.values()}
-    return [replace(texts.get(file.name, file), name=file.name) for file in files if file.name not in used]
+    by_name = {file.name: file for file in files}
+    for text in files:
+        described = described_file(text.name)
+        if described != text.name and described in by_name:
+            by_name[described] = replace(text, name=described, described_path=by_name[described].path)
+            del by_name[text.name]
+    return list(by_name.values())
 
 
-def _source_file(path: str, name: str) -> SourceFile:
-    try:
-        status = os.stat(path)  # noqa: PTH116  (Path objects would double the time of a refresh)
-    except OSError:
-        return SourceFile(path, name)  # reading it gives the reason
-    # The change time catches an edit that restored the modification time.
-    return SourceFile(path, name, status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+def _generation(descriptor: int) -> str:
+    """Linux gives a deleted file's inode number to the next new one, and only this tells the two apart."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            return fcntl.ioctl(descriptor, _GET_INODE_GENERATION, bytes(8)).hex()
+    return ""

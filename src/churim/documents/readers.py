@@ -52,7 +52,9 @@ def _parquet(path: Path, name: str, columns: Columns) -> Found:
 def _delimited(path: Path, name: str, columns: Columns) -> Found:
     table = Table(columns)
     header, body = tables.under_header(tables.delimited(read_lines(path), table.is_header), table.is_header)
-    yield from table.documents(name, header, body) if header else [Document(name, grid_text(body))]
+    yield from (
+        table.documents(name, header, body) if header else [Document(name, grid_text(table.without_header(body)))]
+    )
 
 
 def _workbook(path: Path, name: str, columns: Columns) -> Found:
@@ -62,7 +64,7 @@ def _workbook(path: Path, name: str, columns: Columns) -> Found:
         header, body = tables.under_header(grid, table.holds_records)
         if header:
             yield from table.documents(name, header, body)
-        pages.append("" if header or not (text := grid_text(body)) else f"{title}\n{text}")
+        pages.append("" if header or not (text := grid_text(table.without_header(body))) else f"{title}\n{text}")
     if any(pages):
         yield Document(name, "\f".join(pages))
 

@@ -4,27 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from churim.access.fields import ACCESS_FIELDS, parse_access, standard_name
 from churim.core.errors import InputError
 from churim.core.records import Document
-from churim.documents.tables import Names, plain_name, rename
-from churim.text.cells import parse_allow, parse_day
+from churim.documents.tables import Names, rename
+from churim.text.cells import plain_name
 
 FIELDS: Names = {
     "id": ("docid", "documentid", "문서id", "문서번호", "아이디"),
     "text": ("content", "contents", "body", "pagecontent", "본문", "내용", "passage", "텍스트", "answer", "답변"),
     "title": ("제목",),
     "metadata": (),
-    "allow": ("groups", "acl", "권한", "allowedgroups", "접근권한", "열람권한", "허용그룹", "공개범위"),
-    "valid_from": ("시행일", "effectivedate", "effectivefrom", "시행일자", "유효시작일"),
-    "valid_until": ("만료일", "validto", "expirydate", "expirationdate", "만료일자", "유효종료일", "폐지일"),
-    "series": ("시리즈",),
+    **ACCESS_FIELDS,
 }
-ACCESS = ("allow", "valid_from", "valid_until", "series")
 
 
 @dataclass(frozen=True)
 class Refusal:
-    """A record or a part of a file that cannot be searched. Unless `identified`, `id` is only its place."""
+    """A record or a part of a file that cannot be searched.
+
+    Attributes:
+        id: The id that it would have had.
+        problem: Why it cannot.
+        identified: Whether that id could be read. If not, `id` is only its position in the file.
+    """
 
     id: str
     problem: str
@@ -32,7 +35,12 @@ class Refusal:
 
 
 def from_record(record: object, default_id: str) -> Document:
-    """A string, or a mapping whose unknown fields become metadata."""
+    """Makes a document of a record. Fields that only may mean access stay in its metadata, for `access.fields`.
+
+    Args:
+        record: A string, or a mapping whose unknown fields become metadata.
+        default_id: The id for a record that has none.
+    """
     if isinstance(record, str):
         return Document(default_id, record)
     fields = rename(record, FIELDS) if isinstance(record, Mapping) else {}
@@ -41,38 +49,47 @@ def from_record(record: object, default_id: str) -> Document:
     metadata = fields.get("metadata") or {}
     if not isinstance(metadata, Mapping):
         raise InputError("metadata must be an object")
-    # Exports from other tools keep access fields inside the metadata. Passing them over would publish the document.
-    inner = {name: value for key in metadata for name, value in rename({key: metadata[key]}, FIELDS).items()}
+    # Exports from other tools keep access fields inside the metadata.
+    nested_access = {name: value for key, value in metadata.items() if (name := standard_name(str(key)))}
     return Document(
         id=record_id(fields) or default_id,
         text="" if fields["text"] is None else fields["text"],
         title=str(fields.get("title") or ""),
         metadata={**{key: value for key, value in fields.items() if key not in FIELDS}, **metadata},
-        **parse_access(inner | fields),
+        **parse_access(nested_access | fields),
     )
 
 
 def record_id(fields: Mapping[str, Any]) -> str:
+    """Returns a record's own id, or "" if it has none.
+
+    Args:
+        fields: The record, with its keys under their standard names.
+    """
     return "" if fields.get("id") is None else str(fields["id"])
 
 
-def parse_access(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "allow": parse_allow(fields.get("allow")),
-        "valid_from": parse_day(fields.get("valid_from"), "valid_from"),
-        "valid_until": parse_day(fields.get("valid_until"), "valid_until"),
-        "series": str(fields["series"]) if fields.get("series") else None,
-    }
-
-
 def check_columns(columns: Mapping[str, str]) -> None:
+    """Raises `InputError` if a column was named for a field that does not exist.
+
+    Args:
+        columns: For a field, the column that the user named for it.
+    """
     if unknown := [field for field in columns if field not in FIELDS]:
         raise InputError(f"A column can be named for {', '.join(FIELDS)}, not for {unknown[0]!r}.")
 
 
 def with_columns(names: list[str], columns: Mapping[str, str]) -> list[str]:
-    """The column that the user named for a field takes its name, and one that had that name steps aside."""
-    chosen = {plain_name(column): field for field, column in columns.items()}
-    plain = list(map(plain_name, names))
-    taken = {plain_name(chosen[own]) for own in plain if own in chosen}
-    return [chosen.get(own, f"other_{name}" if own in taken else name) for name, own in zip(names, plain, strict=True)]
+    """Gives the column that the user named for a field that field's name. One that had the name steps aside.
+
+    Args:
+        names: A header, or a record's keys.
+        columns: For a field, the column that the user named for it.
+    """
+    field_of = {plain_name(column): field for field, column in columns.items()}
+    taken = {plain_name(field_of[plain_name(name)]) for name in names if plain_name(name) in field_of}
+    renamed = []
+    for name in names:
+        other_name = f"other_{name}" if plain_name(name) in taken else name
+        renamed.append(field_of.get(plain_name(name), other_name))
+    return renamed

@@ -5,51 +5,65 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
 from typing import Any
 
 from churim.core.errors import InputError
-from churim.core.unicode import canonical
 from churim.documents.limits import MAX_PARSED, MAX_TEXT, too_large
+from churim.text.cells import plain_name
 
 Names = Mapping[str, Collection[str]]  # a field, and the spellings that mean it
 Grid = Iterable[tuple[int, list[str] | InputError]]  # line numbers, each with its cells or why it has none
 Records = Iterator[tuple[int, Any]]  # line numbers, each with its value or an InputError
 IsHeader = Callable[[list[str]], bool]
 
-_HEADER_WITHIN = 20
+_HEADER_WITHIN = 20  # rows
 _SEPARATORS = "\t,;|"
-
-csv.field_size_limit(MAX_TEXT)
 
 
 def looks_like_json(text: str) -> bool:
+    """Whether a text begins like a JSON object or list.
+
+    Args:
+        text: The text, or its beginning.
+    """
     return bool(re.match(r'\s*(?:\{\s*["}]|\[\s*["{\]])', text))
 
 
 def split_lines(text: str) -> list[str]:
-    """With their endings. Not splitlines(): a cell or JSON string may hold U+2028."""
+    """Splits at line endings, and keeps them. Unlike `splitlines`, it leaves U+2028 inside a cell or JSON string.
+
+    Args:
+        text: The text.
+    """
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def json_records(lines: Iterable[str]) -> Records:
-    """JSON Lines as they are read; or one list, one object, or one object around a list."""
+    """Yields the records of JSON Lines as they are read, or of one list, one object, or one object around a list.
+
+    Args:
+        lines: The file's lines.
+    """
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     head = list(islice(numbered, 2))
     opening = head[0][1].strip() if head else ""
     if opening.startswith("[") or opening == "{":
-        values = enumerate(_unwrapped(_whole_json(line for _, line in chain(head, numbered))), 1)
+        yield from enumerate(_unwrapped(_whole_json(line for _, line in chain(head, numbered))), 1)
     elif len(head) == 1:
-        values = enumerate(_unwrapped(_json_line(opening)), head[0][0])
+        yield from enumerate(_unwrapped(_json_line(opening)), head[0][0])
     else:
         yield from ((number, _json_line(line)) for number, line in chain(head, numbered))
-        return
-    yield from values
 
 
 def sound(records: Records) -> Records:
-    """For files that are of no use in part."""
+    """Passes on the records of a file that is of no use in part, and raises `InputError` at the first faulty one.
+
+    Args:
+        records: The records or rows.
+    """
     for number, value in records:
         if isinstance(value, InputError):
             raise InputError(f"line {number}: {value}")
@@ -57,7 +71,12 @@ def sound(records: Records) -> Records:
 
 
 def delimited(lines: Iterable[str], is_header: IsHeader) -> Grid:
-    """Split at the separator under which an early row is a header, else at the one that most rows agree on."""
+    """Splits lines at the separator under which an early row is a header, else at the one that most rows agree on.
+
+    Args:
+        lines: The file's lines.
+        is_header: Recognises the header.
+    """
     lines = iter(lines)
     head = list(islice(lines, 5 * _HEADER_WITHIN))
 
@@ -71,8 +90,14 @@ def delimited(lines: Iterable[str], is_header: IsHeader) -> Grid:
 
 
 def under_header(grid: Grid, is_header: IsHeader) -> tuple[list[str] | None, Grid]:
-    """The header, which a title may stand above, and the rows below it. Without one, all the rows."""
-    rows, passed = iter(grid), []
+    """Returns the header, which a title may stand above, and the rows below it. Without one, `None` and all the rows.
+
+    Args:
+        grid: The rows.
+        is_header: Recognises the header.
+    """
+    rows = iter(grid)
+    passed = []
     for number, cells in islice(rows, _HEADER_WITHIN):
         if isinstance(cells, list) and is_header(cells):
             return cells, (row for row in rows if row[1] != cells)  # joined exports repeat it
@@ -81,6 +106,12 @@ def under_header(grid: Grid, is_header: IsHeader) -> tuple[list[str] | None, Gri
 
 
 def keyed(columns: list[str], grid: Grid) -> Records:
+    """Yields each row as a mapping from column names to cells.
+
+    Args:
+        columns: The names. A column without one is left out.
+        grid: The rows.
+    """
     for number, cells in grid:
         if isinstance(cells, InputError):
             yield number, cells
@@ -92,50 +123,82 @@ def keyed(columns: list[str], grid: Grid) -> Records:
 
 
 def rename(record: Mapping[Any, Any], names: Names) -> dict[str, Any]:
+    """Returns a record with its known keys under their standard names.
+
+    Args:
+        record: The record.
+        names: The known fields.
+    """
     return dict(zip(fields(list(map(str, record)), names), record.values(), strict=True))
 
 
 def fields(columns: list[str], names: Names) -> list[str]:
-    """Where several columns could mean one field, its own name wins, and then the spellings in their order."""
-    header, plain = [column.strip() for column in columns], list(map(plain_name, columns))
+    """Returns a header with its known columns under their standard names.
+
+    Args:
+        columns: The header.
+        names: The known fields. If several columns could mean one, its own name wins, then the spellings in order.
+    """
+    header = [column.strip() for column in columns]
+    plain = list(map(plain_name, columns))
     for name, spellings in names.items():
-        spelling = next((own for own in (name.replace("_", ""), *spellings) if own in plain), None)
-        if spelling:
-            if plain.count(spelling) > 1:
+        found = next((spelling for spelling in (plain_name(name), *spellings) if spelling in plain), None)
+        if found:
+            if plain.count(found) > 1:
                 raise InputError(f"two fields mean {name}")
-            header[plain.index(spelling)] = name
+            header[plain.index(found)] = name
     return header
 
 
 def names_any(cells: list[str], names: Names, field: str) -> bool:
-    return not {field.replace("_", ""), *names[field]}.isdisjoint(plain_name(cell[:64]) for cell in cells)
+    """Whether some cell of a row is a name for a field.
 
-
-@lru_cache(maxsize=4096)
-def plain_name(column: str) -> str:
-    return re.sub(r"[\s_-]", "", canonical(column)).casefold()
+    Args:
+        cells: The row.
+        names: The known fields.
+        field: The one to look for.
+    """
+    return not {plain_name(field), *names[field]}.isdisjoint(map(plain_name, cells))
 
 
 def spelled(missing: Iterable[str], names: Names) -> str:
+    """Words some fields for a message, each with a few of its spellings.
+
+    Args:
+        missing: The fields.
+        names: Their spellings.
+    """
     return " and ".join(f"{name} (or {', '.join(list(names[name])[:3])})" for name in missing)
+
+
+@cache
+def _csv_parser() -> Any:
+    """A private instance of the standard parser, since its limit on a cell's size belongs to the module."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    parser = module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(MAX_TEXT)
+    return parser
 
 
 def _split(lines: Iterable[str], separator: str) -> Grid:
     """Strictly, as a quotation mark that is never closed would swallow the following rows, whoever may see them."""
+    parser = _csv_parser()
     latest = ""
-    reader = csv.reader((latest := line for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = parser.reader((latest := line for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         number = reader.line_num + 1
         try:
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error:
+        except parser.Error:
             if reader.line_num > number or latest.count('"') % 2:
                 yield number, InputError("a quotation mark is never closed")
                 continue
-            quote = None if separator == "\t" else '"'  # typed as "Hello" she said
-            cells = next(csv.reader([latest], delimiter=separator, skipinitialspace=True, quotechar=quote))
+            quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL  # typed as "Hello" she said
+            cells = next(parser.reader([latest], delimiter=separator, skipinitialspace=True, quoting=quoting))
         if "".join(cells).strip():
             yield number, cells
 
@@ -148,18 +211,23 @@ def _json_line(line: str) -> Any:
 
 
 def _whole_json(lines: Iterable[str]) -> Any:
-    text, size = [], 0
+    kept = []
+    size = 0
     for line in lines:
-        text.append(line)
-        if (size := size + len(line)) > MAX_PARSED:
+        kept.append(line)
+        size += len(line)
+        if size > MAX_PARSED:
             raise too_large("its one JSON value", MAX_PARSED)
-    if isinstance(value := _json_line("".join(text)), InputError):
+    value = _json_line("".join(kept))
+    if isinstance(value, InputError):
         raise value
     return value
 
 
 def _unwrapped(value: Any) -> list[Any]:
     """Exports often wrap their records, as in {"documents": [...]}."""
-    if isinstance(value, dict) and len(value) == 1 and isinstance(inner := next(iter(value.values())), list):
-        return inner
+    if isinstance(value, dict) and len(value) == 1:
+        [inner] = value.values()
+        if isinstance(inner, list):
+            return inner
     return value if isinstance(value, list) else [value]

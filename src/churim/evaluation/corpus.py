@@ -149,10 +149,10 @@ class Corpus:
         return passage if allowed is None else replace(passage, allow=_narrowed(allowed, passage))
 
     def _build_index(self, corpus: Path) -> "Index":
-        from churim.index.sync import cached_index, sync
+        from churim.index.folder_cache import FolderCache
 
-        index = cached_index(corpus, vectors=self._vectors)
-        skipped = sync(index, corpus, progress=lambda done, total: self._progress("Indexing", done, total)).skipped
+        index = FolderCache(corpus, vectors=self._vectors)
+        skipped = index.refresh(lambda done, total: self._progress("Indexing", done, total)).skipped
         if corpus.name in skipped:
             raise InputError(f"{corpus}: {skipped[corpus.name]}.")
         if skipped:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from churim.access.fields import UnclearField, with_stated_allow
 from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
@@ -128,7 +129,10 @@ def _parse_candidate(item: Any, line: int) -> tuple[int | None, Passage]:
     score = fields.pop("score", None)
     rank = whole_number(fields.pop("rank", None), f"line {line}: rank")
     page = whole_number(fields.pop("page", None), f"line {line}: page")
-    document = from_record({"text": ""} | fields, "")
+    try:
+        document = with_stated_allow(from_record({"text": ""} | fields, ""))
+    except UnclearField as error:
+        raise InputError(f"line {line}: {error}. Give the candidate an allow field, which can be public") from error
     passage = Passage(**vars(document), page=page, score=None if score is None else _parse_score(score, line))
     return rank, replace(passage, id=canonical(passage.id))
 

@@ -2,5 +2,5 @@
 
 import os
 
-# Read when LanceDB is imported. Routine upkeep would otherwise print a warning for each unchanged partition.
+# Read when LanceDB is imported. Routine maintenance would otherwise print a warning for each unchanged partition.
 os.environ.setdefault("LANCEDB_LOG", "error")

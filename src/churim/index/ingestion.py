@@ -1,181 +1,266 @@
 """Streaming changed files into an index, a bounded batch at a time."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
-from churim.core.cache import digest
+from churim.access.decision import Access, doubt_about_moved_record, stored_copy_by_content
+from churim.access.rules import Ruling
 from churim.core.errors import InputError
-from churim.core.records import Document
+from churim.core.records import PUBLIC, Document
 from churim.core.unicode import canonical, repair
-from churim.documents.datasets import Found
-from churim.documents.folder import SourceFile
-from churim.documents.readers import READERS_VERSION
 from churim.documents.records import Refusal
-from churim.documents.rules import governed
-from churim.index.policy import Policy, file_access
-from churim.index.rows import EMPTY, Entry
-from churim.index.writer import Progress, Writer, series_place, tie
+from churim.index.jobs import Job, PassingFault
+from churim.index.restrictions import CHANGED, stored_documents
+from churim.index.rows import Entry, record_hash
+from churim.index.schema import STORED_ACCESS_COLUMNS, FileRecord, to_access
+from churim.index.survey import Survey
+from churim.index.writer import TO_READ_AGAIN, Progress, Writer, tie_message, version_slot
 
-_COMMIT_CHARACTERS = 2_000_000  # a few minutes of embedding: the most that an interruption can cost
+_BATCH_CHARACTERS = 2_000_000  # a few minutes of embedding: the most that an interruption can cost
 _ROW_CHARACTERS = 400  # what a document costs besides its text
-_IDS_A_STATEMENT = 20_000
 
 
-@dataclass(frozen=True)
-class Job:
-    """A file with what the rules say of it. Its fingerprint changes whenever its rows should."""
+class _Owner(NamedTuple):
+    """Where the stored document of some id came from, and its state."""
 
-    file: SourceFile
-    file_id: str
-    access: Mapping[str, Any]
-    problem: str | None
-    fingerprint: str
-
-    @classmethod
-    def of(cls, file: SourceFile, policy: Policy, policies: Iterable[Policy]) -> Self:
-        try:
-            access, problem = file_access(policies, policy.source, file.name), None
-        except InputError as error:
-            access, problem = {}, str(error)
-        fingerprint = digest(READERS_VERSION, file.fingerprint, access, problem, policy.columns)[:16]
-        return cls(file, canonical(policy.prefix) + file.name, access, problem, fingerprint)
-
-    def is_done(self, stored: Mapping[str, int]) -> bool:
-        """The last document of a file carries their number, which shows up a run that stopped halfway."""
-        last = f"{self.fingerprint}:{sum(stored.values())}"
-        return last in stored and set(stored) <= {last, self.fingerprint}
-
-
-class _Held(NamedTuple):
     source: str | None
     file: str | None
-    fingerprint: str | None
-    problem: str | None
+    fingerprint: str | None = None
+    problem: str | None = None
+    access: Access | None = None
 
 
-class Intake:
-    """`open_files` are stored files that have changed or gone. Any job may claim their ids."""
+@dataclass
+class _Reading:
+    """What is known about the file that is being read."""
 
-    def __init__(
-        self, writer: Writer, policy: Policy, jobs: list[Job], open_files: set[str], progress: Progress | None
-    ) -> None:
-        self._writer, self._policy, self._jobs, self._progress = writer, policy, jobs, progress
-        snapshot, shared = writer.latest(), dict[_Held, _Held]()
-        self._held: dict[str, _Held] = {}
-        self._unclaimed: dict[str | None, set[str]] = defaultdict(set)
-        for row in snapshot.stream("number = 0", ["id", *_Held._fields]):
-            name, held = row.pop("id"), _Held(**row)
-            self._held[name] = shared.setdefault(held, held)
-            if held.source == policy.source and held.file in open_files:
-                self._unclaimed[held.file].add(name)
-        self._first_run = all(held.source != policy.source for held in shared)
-        self._places = {series_place(v): v.id for v in snapshot.versions if not self._is_open(v.id)}
+    job: Job
+    # The access of its stored records without an id, by their text's hash.
+    stored_records: dict[str, list[Access]]
+    ids: set[str] = field(default_factory=set)
+    # Why some of its documents cannot be told, so that their stored copies are withheld and not removed.
+    fault: str | None = None
+    # Whether it met something that may pass while the file stays the same.
+    must_retry: bool = False
+
+    def present_hashes(self) -> Iterator[str]:
+        """Yields the hashes of the records that the file holds now. It reads the file again, so only on demand."""
+        yield from self._hashes.intersection(self.stored_records)
+
+    @cached_property
+    def _hashes(self) -> set[str]:
+        return {record_hash(found.text) for found in self.job.read() if isinstance(found, Document)}
+
+
+class Ingestion:
+    """Reads the files of one run and writes their documents.
+
+    An id belongs to one file. The ids of files that have changed or gone are released, and any file may claim them.
+    Those that are still unclaimed at the end are removed.
+
+    Args:
+        writer: The index's writer.
+        survey: What the run has to do.
+        progress: Is told how many bytes of the files are stored, and of how many.
+
+    Attributes:
+        written: How many searchable documents were written.
+        removed: How many were removed.
+    """
+
+    def __init__(self, writer: Writer, survey: Survey, progress: Progress | None) -> None:
+        self._writer = writer
+        self._jobs = survey.jobs
+        self._source = survey.policy.source
+        self._progress = progress
+        self.written = 0
+        self.removed = 0
+
+        snapshot = writer.latest()
+        released_files = survey.gone | {job.file_id for job in survey.jobs}
+        self._owners: dict[str, _Owner] = {}
+        self._released: dict[str | None, set[str]] = defaultdict(set)
+        distinct: dict[_Owner, _Owner] = {}  # a million ids share a few of them
+        for row in snapshot.stream("number = 0", [*STORED_ACCESS_COLUMNS, "fingerprint", "problem"]):
+            owner = _Owner(row["source"], row["file"], row["fingerprint"], row["problem"], to_access(row))
+            self._owners[row["id"]] = distinct.setdefault(owner, owner)
+            if owner.source == self._source and owner.file in released_files:
+                self._released[owner.file].add(row["id"])
+        self._is_first_run = all(owner.source != self._source for owner in distinct)
+        self._version_slots = {
+            version_slot(version): version.id for version in snapshot.versions if not self._is_released(version.id)
+        }
+        self._stored = stored_documents(snapshot, filter(self._has_restricted_lines, survey.jobs))
+        self._spared: set[str] = set()
+
         self._batch: dict[str, Entry] = {}
-        self._batch_size = self._written = self._bytes_read = self._bytes_stored = 0
-        self._bytes_in_all = sum(job.file.size for job in jobs)
-        self._settled = True
+        self._batch_files: list[FileRecord] = []
+        self._batch_withheld: dict[str, list[str]] = defaultdict(list)
+        self._batch_characters = 0
+        self._bytes_read = 0
+        self._bytes_stored = 0
+        self._bytes_in_all = sum(job.file.size for job in survey.jobs)
 
-    def run(self) -> tuple[int, int]:
-        """How many documents were written, and how many removed."""
-        present = {job.file_id for job in self._jobs}
-        gone = [name for file, names in self._unclaimed.items() if file not in present for name in names]
-        for names in _chunks(gone if self._jobs else []):
-            self._writer.hide(names)
+    def run(self) -> None:
+        """Ingests every file, and then removes the documents that no file holds any more."""
         for job in self._jobs:
-            self._take(job)
+            self._ingest(job)
         self._commit()
-        left = [name for names in self._unclaimed.values() for name in names]
-        for names in _chunks(left):
-            self._writer.remove(names)
-        return self._written, sum(not self._held[name].problem for name in left)
+        unclaimed = [name for names in self._released.values() for name in names if name not in self._spared]
+        self._writer.remove(unclaimed)
+        self.removed = sum(self._owners[name].problem in (None, CHANGED) for name in unclaimed)
 
-    def _take(self, job: Job) -> None:
-        self._settled = True  # until something turns up that may pass without the file changing
-        ours, end = _Held(self._policy.source, job.file_id, None, None), self._bytes_read + job.file.size
-        count, last, stored = 0, None, False
-        for found in self._read(job):
-            if last and not stored:
-                self._add(last)
-            last = self._entry(job, found, ours)
-            earlier = self._held.get(last.id)
-            stored = earlier == ours._replace(fingerprint=job.fingerprint, problem=last.absence)
-            count += earlier is not ours
-            if earlier and earlier.source == ours.source:
-                self._unclaimed[earlier.file].discard(last.id)
-            self._held[last.id] = ours
-            self._bytes_read = min(end, self._bytes_read + len(repair(last.document.text).encode()))
-        if last and (self._settled or not stored):
-            self._add(replace(last, fingerprint=f"{job.fingerprint}:{count}") if self._settled else last)
-        self._bytes_read = end
+    def _ingest(self, job: Job) -> None:
+        stored_records = defaultdict(list)
+        for document in self._stored.get(job.file_id, ()):
+            if document.record_hash:
+                stored_records[document.record_hash].append(document.access)
+        reading = _Reading(job, dict(stored_records))
+        end_of_file = self._bytes_read + job.file.size
 
-    def _read(self, job: Job) -> Found:
-        """At least one thing. Stored records that a fault may be hiding are withdrawn, and not forgotten."""
-        problem, hiding, empty = job.problem, False, True
-        try:
-            for found in () if problem else job.file.read(job.file_id, self._policy.columns):
-                hiding, empty = hiding or (isinstance(found, Refusal) and not found.identified), False
-                yield found
-        except OSError as error:
-            problem, self._settled = str(error.strerror), False
-        except InputError as error:
-            problem = str(error)
-        if problem or empty:
-            yield Refusal(job.file_id, problem or EMPTY)
-        for name in sorted(self._unclaimed[job.file_id]) if problem or hiding else ():
-            if not (self._held[name].problem and name.startswith(f"{job.file_id}#") and not problem):
-                yield Refusal(name, problem or f"its record in {job.file_id} can no longer be read")
+        for found in job.read():
+            reading.must_retry |= isinstance(found, PassingFault)
+            if isinstance(found, Refusal) and not found.identified:
+                is_whole_file = found.id == job.file_id
+                reading.fault = found.problem if is_whole_file else f"its record in {job.file_id} can no longer be read"
+                if is_whole_file and job.file_id in self._released[job.file_id]:
+                    continue  # its stored copy is withheld below, and so keeps its vectors
+            entry = self._entry(found, reading)
+            self._claim(entry, reading)
+            self._bytes_read = min(end_of_file, self._bytes_read + len(repair(entry.document.text).encode()))
+        self._bytes_read = end_of_file
 
-    def _entry(self, job: Job, found: Document | Refusal, ours: _Held) -> Entry:
-        name, problem = canonical(found.id), found.problem if isinstance(found, Refusal) else None
-        if (holder := self._held.get(name)) is ours:
+        counts = Counter({job.fingerprint: len(reading.ids)})
+        if reading.fault:
+            counts[TO_READ_AGAIN] = self._withhold_the_rest(job, reading.fault)
+        fingerprint = "" if reading.must_retry else job.fingerprint
+        record = replace(job.record, read_stamp=job.file.stamp, fingerprint=fingerprint, counts=dict(+counts))
+        if record != job.record:
+            self._batch_files.append(record)
+
+    def _entry(self, found: Document | Refusal, reading: _Reading) -> Entry:
+        """Makes the entry for one thing that a file holds, with a problem if it must be withheld."""
+        job = reading.job
+        name = canonical(found.id)
+        problem = found.problem if isinstance(found, Refusal) else None
+        owner = self._owners.get(name)
+        if name in reading.ids:
             problem = problem or f"its id is used twice in {job.file_id}"  # neither is believed
-        elif holder and not self._is_open(name):
-            problem, name, self._settled = self._clash(name, holder), f"{job.file_id}#{name}", False
-        try:
-            if not problem and isinstance(found, Document):
-                document = governed(found, job.access)
-            else:  # an unreadable version still supersedes the older ones
-                document = governed(Document(name, ""), job.access if name == job.file_id else {})
-            if document.series and (other := self._places.setdefault(series_place(document), name)) != name:
-                self._settled = False
-                raise InputError(tie(document, other))
-        except InputError as error:
-            document, problem = Document(name, ""), problem or str(error)
-        return Entry(document, ours.source, job.file_id, job.fingerprint, problem and repair(problem).rstrip("."))
+        elif owner and not self._is_released(name):
+            problem = self._clash(name, owner)
+            name = f"{job.file_id}#{name}"
+            reading.must_retry = True
 
-    def _clash(self, name: str, holder: _Held) -> str:
-        if holder.source == self._policy.source:
-            return f"the id {name!r} is used twice, also in {holder.file}"
-        origin = holder.source or "a direct add"
-        problem = f"id {name!r} is already in the index, from {origin}. Use --prefix to keep both."
-        if self._first_run:
-            raise InputError(f"The {problem}")
-        return f"the {problem}"
+        entry = Entry(Document(name, ""), self._source, job.file_id, job.fingerprint, job.ruling)
+        if isinstance(found, Document) and not problem:
+            entry = self._with_stored_copy(replace(entry, document=found), reading)
+            problem = entry.problem
+        if problem:
+            # Only the file as a whole takes the place in a series that its rule gives.
+            access = {"allow": job.ruling.access["allow"]} if "allow" in job.ruling.access else {}
+            ruling = job.ruling if name == job.file_id else Ruling(access)
+            entry = replace(entry, document=Document(name, ""), ruling=ruling, problem=repair(problem).rstrip("."))
+        return self._with_version_slot(entry, reading)
 
-    def _is_open(self, name: str) -> bool:
-        held = self._held[name]
-        return held.source == self._policy.source and name in self._unclaimed.get(held.file, ())
+    def _with_stored_copy(self, entry: Entry, reading: _Reading) -> Entry:
+        """Finds the stored copy whose groups a record keeps, and withholds the record if that is in doubt."""
+        job = reading.job
+        if job.is_line_number(entry.id):
+            content = record_hash(entry.document.text)
+            if entry.document.allow is not None or "allow" in job.ruling.access:
+                return replace(entry, record_hash=content)
+            copy, doubt = stored_copy_by_content(content, reading.stored_records, reading.present_hashes())
+            return replace(entry, record_hash=content, stored_copy=copy, problem=doubt)
 
-    def _add(self, entry: Entry) -> None:
+        owner = self._owners.get(entry.id)
+        if owner and owner.access:
+            has_moved = owner.file != job.file_id and owner.file not in job.came_from
+            if doubt := doubt_about_moved_record(entry.document, job.ruling, owner.access, has_moved):
+                return replace(entry, stored_copy=replace(owner.access, basis="doubt"), problem=doubt)
+        return entry
+
+    def _with_version_slot(self, entry: Entry, reading: _Reading) -> Entry:
+        """Withholds a version that begins on the same day as another of its series."""
+        version = entry.document
+        if entry.problem and "series" in entry.ruling.access:
+            version = Document(entry.id, "", valid_from=entry.ruling.access.get("valid_from"))
+            version = replace(version, series=entry.ruling.access["series"])
+        if not version.series:
+            return entry
+        holder = self._version_slots.setdefault(version_slot(version), entry.id)
+        if holder == entry.id:
+            return entry
+        reading.must_retry = True
+        problem = entry.problem or repair(tie_message(version, holder))
+        return replace(entry, document=Document(entry.id, ""), ruling=Ruling(), problem=problem)
+
+    def _claim(self, entry: Entry, reading: _Reading) -> None:
+        """Makes an id the current file's, and queues its document unless an interrupted run has stored it."""
+        earlier = self._owners.get(entry.id)
+        owner = _Owner(entry.source, entry.file, entry.fingerprint, entry.why_unsearchable)
+        if earlier and earlier.source == self._source:
+            self._released[earlier.file].discard(entry.id)
+        self._owners[entry.id] = owner
+        reading.ids.add(entry.id)
+        if earlier and earlier._replace(access=None) == owner:
+            return
         self._batch[entry.id] = entry
-        self._batch_size += len(entry.document.text) + _ROW_CHARACTERS
-        if self._batch_size >= _COMMIT_CHARACTERS:
+        self._batch_characters += len(entry.document.text) + _ROW_CHARACTERS
+        if self._batch_characters >= _BATCH_CHARACTERS:
             self._commit()
             self._writer.maintain(more_to_come=True)
 
+    def _withhold_the_rest(self, job: Job, fault: str) -> int:
+        """Withholds the stored documents that a file's fault may be hiding, and returns their number."""
+        problem = repair(fault).rstrip(".")
+        count = 0
+        for name in self._released[job.file_id]:
+            owner = self._owners[name]
+            was_only_a_fault = job.is_line_number(name) and (owner.problem or "").startswith("line ")
+            if not was_only_a_fault:
+                self._spared.add(name)
+                count += 1
+                if (owner.problem, owner.fingerprint) != (problem, TO_READ_AGAIN):
+                    self._batch_withheld[problem].append(name)
+        return count
+
+    def _clash(self, name: str, owner: _Owner) -> str:
+        if owner.source == self._source:
+            return f"the id {name!r} is used twice, also in {owner.file}"
+        problem = f"id {name!r} is already in the index, from {owner.source or 'a direct add'}."
+        if owner.source:
+            problem += f' If that folder has moved here, add --moved-from "{owner.source}".'
+        if not owner.source or Path(owner.source).exists():
+            problem += " If this is another document, keep both with --prefix, and give this folder its own rules."
+        if self._is_first_run:
+            raise InputError(f"The {problem}")
+        return f"the {problem}"
+
+    def _is_released(self, name: str) -> bool:
+        owner = self._owners[name]
+        return owner.source == self._source and name in self._released.get(owner.file, ())
+
+    def _has_restricted_lines(self, job: Job) -> bool:
+        lines = (self._owners[name].access for name in self._released[job.file_id] if job.is_line_number(name))
+        return any(access and access.allow is not PUBLIC for access in lines)
+
     def _commit(self) -> None:
-        def advance(done: int, of: int) -> None:
+        def advance(embedded: int, to_embed: int) -> None:
             if self._progress:
-                share = (self._bytes_read - self._bytes_stored) * done // of
+                share = (self._bytes_read - self._bytes_stored) * embedded // to_embed
                 self._progress(self._bytes_stored + share, self._bytes_in_all)
 
-        self._writer.write(list(self._batch.values()), advance)
+        for problem, ids in self._batch_withheld.items():
+            self._writer.withhold(ids, problem)
+        self._writer.write(list(self._batch.values()), self._batch_files, advance)
         advance(1, 1)
-        self._written += sum(not entry.absence for entry in self._batch.values())
-        self._batch, self._batch_size, self._bytes_stored = {}, 0, self._bytes_read
-
-
-def _chunks(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + _IDS_A_STATEMENT] for start in range(0, len(ids), _IDS_A_STATEMENT))
+        self.written += sum(not entry.why_unsearchable for entry in self._batch.values())
+        self._batch = {}
+        self._batch_files = []
+        self._batch_withheld.clear()
+        self._batch_characters = 0
+        self._bytes_stored = self._bytes_read

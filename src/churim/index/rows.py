@@ -1,87 +1,148 @@
 """Documents to rows."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
+from churim.access.decision import Access
 from churim.access.eligibility import facets
+from churim.access.rules import Ruling
 from churim.core.cache import digest
 from churim.core.errors import InputError
-from churim.core.records import PUBLIC, Document, Public, titled
+from churim.core.records import Document, titled
 from churim.core.unicode import canonical, repair
 from churim.documents.passages import split_pages
-from churim.index.policy import Policy
-from churim.index.schema import POLICY, Row
+from churim.index.schema import Row
 from churim.text.terms import Analyzer, terms
 
-EMPTY = "no text"
+NO_TEXT = "no text"
+FIRST_ROW_ONLY = "+"  # marks a facet that the document's other rows do not repeat
+
+# What every passage repeats is bounded, or a document's cost would be its text times its metadata.
+_REPEATED_METADATA = 2000  # characters
+_REPEATED_TITLE = 300
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A document on its way in, with where it came from."""
+    """A document on its way into the index.
+
+    Attributes:
+        document: The document.
+        source: The indexed folder, or `None` for a document that is added directly.
+        file: The id of the file that it came from.
+        fingerprint: That file's fingerprint.
+        ruling: What the rules say about that file.
+        problem: Why it is withheld, if it is.
+        record_hash: For a record without an id, what it is recognised by in the place of its id.
+        stored_copy: The access of its stored copy, where its id does not lead to that.
+    """
 
     document: Document
     source: str | None = None
     file: str | None = None
     fingerprint: str | None = None
+    ruling: Ruling = field(default_factory=Ruling)
     problem: str | None = None
+    record_hash: str | None = None
+    stored_copy: Access | None = None
 
     @property
     def id(self) -> str:
+        """The document's id as it is stored."""
         return str(canonical(self.document.id))
 
     @property
-    def absence(self) -> str | None:
-        """Why there is nothing to search."""
-        return self.problem or (None if self.document.text.strip() or self.document.title.strip() else EMPTY)
+    def why_unsearchable(self) -> str | None:
+        """Its problem, or that it is empty. `None` if it can be searched."""
+        has_text = self.document.text.strip() or self.document.title.strip()
+        return self.problem or (None if has_text else NO_TEXT)
 
 
 def embedded_text(row: Row) -> str:
+    """Returns what BM25 and the embedder read of a row.
+
+    Args:
+        row: The row.
+    """
     return titled(row["title"], row["text"])
 
 
+def record_hash(text: str) -> str:
+    """Hashes a record's text. White space does not count, so its stored passages give the same hash.
+
+    Args:
+        text: The text.
+    """
+    return digest("".join(repair(text).split()))[:20]
+
+
 def to_rows(entry: Entry, analyzer: Analyzer) -> list[Row]:
-    """Without vectors and access."""
+    """Cuts a document into rows, as yet without vectors and access.
+
+    Args:
+        entry: The document.
+        analyzer: What makes the BM25 terms.
+    """
     document = entry.document
-    try:
-        metadata = repair(json.dumps(dict(document.metadata), ensure_ascii=False, default=_plain))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Document {document.id!r}: its metadata cannot be stored as JSON ({error}).") from error
-    text, title = repair(document.text), repair(document.title)
-    shared = {
+    origin = {
         "id": entry.id,
-        "title": title,
-        "metadata": metadata,
-        "facets": facets(json.loads(metadata)),
         "source": entry.source,
         "file": entry.file,
         "fingerprint": entry.fingerprint,
-        "problem": entry.absence,
+        "problem": entry.why_unsearchable,
+        "record_hash": entry.record_hash,
     }
+    on_first_row, on_other_rows = _description(document)
+    text = repair(document.text)
     rows = []
     for number, (start, end, page) in enumerate(split_pages(text) or [(0, 0, None)]):
-        row = shared | {"key": f"{number}:{entry.id}", "number": number, "start": start, "end": end}
-        row["text"], row["page"] = text[start:end], page
-        row["text_hash"] = None if entry.absence else digest(embedded_text(row))
+        row: Row = origin | (on_other_rows if number else on_first_row)
+        row |= {"key": f"{number}:{entry.id}", "number": number, "start": start, "end": end, "page": page}
+        row["text"] = text[start:end]
+        row["text_hash"] = None if entry.why_unsearchable else digest(embedded_text(row))
         row["terms"] = " ".join(terms(embedded_text(row), analyzer))
         rows.append(row)
     return rows
 
 
-def access_columns(entry: Entry, stored: Row | None) -> Row:
-    """The earlier copy's groups stand unless the entry names its own, and its dates too if it is only withdrawn."""
-    document = entry.document
-    if (allow := document.allow) is None:
-        allow = PUBLIC if stored is None or stored["public"] else stored["allow"]
-    dates = {name: canonical(getattr(document, name)) or None for name in ("valid_from", "valid_until", "series")}
-    if entry.problem and stored and not document.series:
-        dates = {name: stored[name] for name in dates}
-    return {"public": allow is PUBLIC, "allow": [] if isinstance(allow, Public) else canonical(list(allow)), **dates}
+def parse_metadata(stored: str) -> Mapping[str, Any]:
+    """Reads a row's metadata. NaN and infinity become `None`, as JSON has neither.
+
+    Args:
+        stored: The `metadata` column.
+    """
+    metadata: Mapping[str, Any] = json.loads(stored, parse_constant=lambda _: None)
+    return metadata
 
 
-def policy_row(policy: Policy) -> Row:
-    return {"key": f"{POLICY}:{policy.source}", "number": POLICY, "problem": "policy", "metadata": policy.to_json()}
+def _description(document: Document) -> tuple[Row, Row]:
+    """The title, metadata and facets: whole for the first row, and within bounds for the others."""
+    try:
+        metadata = repair(json.dumps(dict(document.metadata), ensure_ascii=False, default=_as_json))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Document {document.id!r}: its metadata cannot be stored as JSON ({error}).") from error
+
+    repeated, first_only = [], []
+    room = _REPEATED_METADATA
+    for facet in sorted(facets(json.loads(metadata)), key=len):
+        room -= len(facet)
+        if room >= 0:
+            repeated.append(facet)
+        else:
+            first_only.append(FIRST_ROW_ONLY + digest(facet))
+
+    title = repair(document.title)
+    return (
+        {"title": title, "metadata": metadata, "facets": repeated + first_only},
+        {
+            "title": title if len(title) <= _REPEATED_TITLE else title[:_REPEATED_TITLE] + "…",
+            "metadata": metadata if len(metadata) <= _REPEATED_METADATA else None,
+            "facets": repeated,
+        },
+    )
 
 
-def _plain(value: object) -> object:
+def _as_json(value: object) -> object:
     return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)

@@ -1,33 +1,46 @@
 """Bringing an index in step with a folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 
 from filelock import FileLock
 
-from churim.core.cache import cache_folder, digest
+from churim.access.eligibility import Eligibility
+from churim.access.moves import all_paths
+from churim.access.rules import Policy, Rule, covers, place_of
 from churim.core.errors import InputError
 from churim.core.records import UNREAD_PAGES
 from churim.core.unicode import repair
-from churim.documents.folder import SourceFile, ignoring, list_files
+from churim.documents.folder import Listing, list_files
+from churim.documents.manifest import read_manifest
 from churim.documents.records import check_columns
-from churim.documents.rules import Rule, lineage, read_rules
 from churim.index import filters
-from churim.index.ingestion import Intake, Job
-from churim.index.policy import Policy
+from churim.index.ingestion import Ingestion
+from churim.index.restrictions import land_restrictions, unavailable_problem
+from churim.index.schema import ACCESS_COLUMNS, policy_row, to_passage
 from churim.index.snapshot import Snapshot
 from churim.index.store import Index
-from churim.index.writer import Progress
+from churim.index.survey import Survey, known_files
+from churim.index.writer import Progress, Writer
 from churim.text.language import VERSION_MARK
-from churim.text.terms import Analyzer
 
 
 @dataclass
 class SyncReport:
-    """`skipped` gives a reason for each id. `unlinked` groups files that look like versions but share no series."""
+    """What one run of `sync` did.
+
+    Attributes:
+        written: How many documents were added or replaced.
+        unchanged: How many were left as they were.
+        removed: How many were removed, as their files have gone.
+        skipped: The files, records and subfolders that cannot be searched, each with the reason.
+        unlinked: Groups of files that look like versions, but share no series.
+        notes: What else the user should know, such as a rule that followed a moved file.
+    """
 
     written: int = 0
     unchanged: int = 0
@@ -47,100 +60,219 @@ def sync(
     manifest: str | Path | None = None,
     ignore: Iterable[str] = (),
     columns: Mapping[str, str] | None = None,
+    data_fields: Iterable[str] = (),
     forget: bool = False,
+    moved_from: str | Path | None = None,
 ) -> SyncReport:
-    """Indexes what is new or changed under `path`, and removes what has gone from it.
+    """Indexes what is new or changed under a path, and removes what has gone from it.
 
-    The keyword arguments join those that the index remembers for this folder, unless it is told to `forget` them.
+    The index remembers `rules`, `manifest`, `ignore`, `columns` and `data_fields` for the folder, and later ones join
+    them. Restrictions and withdrawals land first, so they hold even if the run then fails.
+
+    Args:
+        index: The index, which is created if need be.
+        path: A folder or a file.
+        prefix: Is put before the path in each file's id.
+        progress: Is told how many bytes of the changed files are stored, and of how many.
+        rules: Who may see which path, and when.
+        manifest: A table of such rules, which must cover every file. It is read again on each run.
+        ignore: Files to pass over, written as for git.
+        columns: For a field such as "text" or "allow", the column that holds it.
+        data_fields: Fields that look like access, such as "group", but are plain data.
+        forget: Drop what the index remembers for the folder first. Documents keep their groups.
+        moved_from: Where the folder was when it was last indexed. Its documents and rules are taken over.
     """
     root = Path(path).expanduser()
     if not root.exists():
         raise InputError(f"{path} does not exist.")
-    root = root.parent.resolve() / root.name if root.is_file() else root.resolve()
-    folder, report = root.parent if root.is_file() else root, SyncReport()
-    rules = [replace(rule, path=root.name) if root.is_file() and not rule.path else rule for rule in rules]
-    given = Policy(repair(str(folder)), prefix, rules, str(Path(manifest).resolve()) if manifest else None)
-    given = replace(given, ignore=[ignore] if isinstance(ignore, str) else list(ignore), columns=dict(columns or {}))
+    is_one_file = root.is_file()
+    root = root.parent.resolve() / root.name if is_one_file else root.resolve()
+    given = Policy(
+        source=repair(str(root.parent if is_one_file else root)),
+        prefix=prefix,
+        rules=tuple(replace(rule, path=root.name) if is_one_file and not rule.path else rule for rule in rules),
+        manifest=str(Path(manifest).resolve()) if manifest else None,
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+        columns=dict(columns or {}),
+        data_fields=(data_fields,) if isinstance(data_fields, str) else tuple(data_fields),
+    )
     check_columns(given.columns)
+
+    if index.folder:
+        index.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Two runs take turns, or the slower might put back what the quicker had withdrawn.
     with index.storage(), FileLock(index.folder / "sync.lock") if index.folder else nullcontext():
-        policies = dict(snapshot.policies) if (snapshot := index.snapshot()) else {}
-        known = policies.get(given.source, Policy(given.source, prefix))
-        policy = _with_manifest(given if forget else _joined(known, given), report, must_exist=bool(manifest))
-        ignored = ignoring(folder, policy.ignore)
-        if not (files := list_files(root, ignored, [Path(own) for own in (index.folder, policy.manifest) if own])):
+        if moved_from:
+            index.existing()
+            _take_over(index.writer(), Path(moved_from).expanduser().resolve(), given)
+        return _Run(index, root, given, forget).finish(progress)
+
+
+class _Run:
+    """One run of `sync`. A mistake in its rules or manifest is raised only once the restrictions have landed."""
+
+    def __init__(self, index: Index, root: Path, given: Policy, forget: bool) -> None:
+        self._index = index
+        self._root = root
+        self._given = given
+        self._report = SyncReport()
+        self._mistake: InputError | None = None
+
+        snapshot = index.snapshot()
+        policies = snapshot.rule_book.policies if snapshot else {}
+        self._remembered = policies.get(given.source, Policy(given.source))
+        self._policy = given if forget else self._remembered.joined(given)
+        self._read_manifest()
+        own_files = [Path(path).resolve() for path in (index.folder, self._policy.manifest) if path]
+        self._listing = list_files(root, self._policy.ignore, own_files)
+        if not self._listing.files and not self._listing.unavailable and not any(root.glob("*")):
             # An unmounted share looks like an empty folder.
-            raise InputError(f"{path} holds no files, so the index was left as it is.")
-        _check_rules(given.rules, files, folder)
-        if policy.to_json() != known.to_json():
-            index.writer().remember(policy)  # first, so that it also binds a run that carries on after a kill
-        policies[policy.source] = policy
-        own_rows = filters.among("source", [policy.source])
-        if root.is_file():
-            own_rows += f" AND {filters.among('file', [prefix + files[0].name])}"
-        _update(index, own_rows, [Job.of(file, policy, policies.values()) for file in files], policy, report, progress)
-        for name, problem in index.existing().problems(own_rows).items():
-            if not (name.endswith(UNREAD_PAGES) and ignored(name.removeprefix(prefix))):
-                report.skipped[name] = problem
-        report.unlinked = _unlinked([prefix + file.name for file in files], index.existing())
-    return report
+            raise InputError(f"{root} holds no files, so the index was left as it is.")
+        self._check_rules()
+        if not self._listing.files and not snapshot:
+            raise InputError(f"{root} holds no files.")
+        if self._mistake and not snapshot:
+            raise self._mistake  # nothing is stored that could be restricted
+
+    def finish(self, progress: Progress | None) -> SyncReport:
+        writer = self._index.writer()
+        survey = Survey(writer.latest(), self._listing, self._policy, self._given.rules, self._root.is_file())
+        land_restrictions(writer, survey)
+        if self._mistake:
+            raise self._mistake
+
+        report = self._report
+        if survey.jobs or survey.gone:
+            ingestion = Ingestion(writer, survey, progress)
+            ingestion.run()
+            report.written = ingestion.written
+            report.removed = ingestion.removed
+        writer.maintain()  # also after a run that was killed before it
+
+        snapshot = writer.latest()
+        report.unchanged = snapshot.count(f"number = 0 AND problem IS NULL AND {survey.scope}") - report.written
+        report.skipped = _skipped(snapshot, survey, self._listing)
+        report.unlinked = _unlinked([self._policy.prefix + file.name for file in self._listing.files], snapshot)
+        report.notes += survey.notes + _series_across_folders(self._index, snapshot, self._policy.source)
+        return report
+
+    def _read_manifest(self) -> None:
+        manifest = self._policy.manifest
+        if manifest and not self._given.manifest and not Path(manifest).exists():
+            self._report.notes.append(f"The manifest {manifest} is gone, so the index used its own copy.")
+        elif manifest:
+            try:
+                self._policy = replace(self._policy, listed=read_manifest(Path(manifest), Path(self._policy.source)))
+            except InputError as error:
+                self._mistake = error
+                self._policy = self._remembered.joined(replace(self._given, manifest=None))
+
+    def _check_rules(self) -> None:
+        """A mistyped path would leave its folder public."""
+        folder = Path(self._policy.source)
+        paths = all_paths(file.name for file in self._listing.files) if self._given.rules else set()
+        remembered = {rule.path.casefold() for rule in self._remembered.rules}
+        mistyped = [
+            rule
+            for rule in self._given.rules
+            if rule.path.casefold() not in paths | remembered
+            and (".." in rule.path.split("/") or not (folder / rule.path).exists())
+        ]
+        if mistyped:
+            self._mistake = InputError(f"The rule for {mistyped[0].path!r} names no file or folder below {folder}.")
+            # The other rules were meant to go with it, so one that would widen access must wait.
+            sound = [rule for rule in self._given.rules if rule not in mistyped and rule.restricts]
+            sound = [rule for rule in sound if rule.path and rule.path.casefold() not in remembered]
+            self._policy = self._remembered.joined(Policy(self._given.source, self._given.prefix, tuple(sound)))
 
 
-def cached_index(path: str | Path, vectors: bool = True, analyzer: Analyzer | None = None) -> Index:
-    """The index that the user's cache keeps for a folder or file."""
-    place = cache_folder("indexes") / digest(Path(path).expanduser().resolve(), vectors, analyzer or "bigram")
-    return Index(place, embedder="default" if vectors else None, analyzer=analyzer)
+def _take_over(writer: Writer, old_folder: Path, given: Policy) -> None:
+    """Each step can be repeated, and the old rules go last, so a run that is killed in between widens nothing."""
+    old = repair(str(old_folder))
+    snapshot = writer.latest()
+    policies = snapshot.rule_book.policies
+    records = known_files(snapshot, filters.among("source", [old])).values()
+    if old == given.source or not (records or old in policies):
+        if given.source in policies and old != given.source:
+            return  # it has been taken over already
+        raise InputError(f"--moved-from must name another folder that this index holds, and {old} is not one.")
 
+    def rebased(path: str) -> str:
+        inside = covers(place_of(old), place_of(path))
+        return place_of(given.source) + place_of(path)[len(place_of(old)) :] if inside else path
 
-def _update(
-    index: Index, own_rows: str, jobs: list[Job], policy: Policy, report: SyncReport, progress: Progress | None
-) -> None:
-    writer = index.writer()
-    stored = index.existing().fingerprints(own_rows)
-    changed = [job for job in jobs if not job.is_done(stored.get(job.file_id, {}))]
-    open_files = set(stored) - ({job.file_id for job in jobs} - {job.file_id for job in changed})
-    if changed or open_files:
-        report.written, report.removed = Intake(writer, policy, changed, open_files, progress).run()
-    writer.maintain()  # also after a run that was killed before it
-    report.unchanged = index.existing().count(f"number = 0 AND problem IS NULL AND {own_rows}") - report.written
-
-
-def _joined(known: Policy, given: Policy) -> Policy:
-    return replace(
-        known,
-        prefix=given.prefix,
-        rules=list({rule.path.casefold(): rule for rule in [*known.rules, *given.rules]}.values()),
-        manifest=given.manifest or known.manifest,
-        ignore=[pattern for pattern in known.ignore if pattern not in given.ignore] + list(given.ignore),
-        columns={**known.columns, **given.columns},
+    policy = policies.get(old, Policy(old))
+    moved = replace(
+        policy,
+        source=given.source,
+        manifest=policy.manifest and rebased(policy.manifest),
+        carried=tuple(replace(rule, origin=rebased(str(rule.origin))) for rule in policy.carried),
     )
+    writer.remember(
+        moved.joined(policies.get(given.source, Policy(given.source, policy.prefix))),
+        [replace(record, source=given.source) for record in records],
+    )
+    writer.move_source(old, given.source)
+    writer.remove([*(record.key for record in records), policy_row(policy)["key"]], "key")
 
 
-def _with_manifest(policy: Policy, report: SyncReport, must_exist: bool) -> Policy:
-    if not policy.manifest:
-        return policy
-    if must_exist or Path(policy.manifest).exists():
-        return replace(policy, listed=read_rules(policy.manifest, Path(policy.source)))
-    report.notes.append(f"The manifest {policy.manifest} is gone, so the index used its own copy.")
-    return policy
+def _skipped(snapshot: Snapshot, survey: Survey, listing: Listing) -> dict[str, str]:
+    prefix = survey.policy.prefix
+    skipped = {}
+    for folder, state in listing.unavailable.items():
+        if folder in survey.unavailable:
+            count = len(survey.unavailable[folder])
+            skipped[prefix + folder] = (
+                f"it {state}, as a lost mount is, so its {count} indexed files are withheld until they return. "
+                "If they are meant to go, remove or --ignore the folder"
+            )
+        elif state != "is empty":
+            skipped[prefix + folder] = f"it {state}"
+    reported_by_folder = set(map(unavailable_problem, survey.unavailable))
+    for name, problem in snapshot.problems(survey.scope).items():
+        is_accepted = name.endswith(UNREAD_PAGES) and listing.ignores(name.removeprefix(prefix))
+        if not is_accepted and problem not in reported_by_folder:
+            skipped[name] = problem
+    return skipped
 
 
-def _check_rules(rules: Sequence[Rule], files: list[SourceFile], folder: Path) -> None:
-    """A mistyped path would leave its folder public."""
-    covered = {path for file in files for path in lineage(file.name)} if rules else set()
-    for rule in rules:
-        if rule.path.casefold() not in covered and (".." in rule.path.split("/") or not (folder / rule.path).exists()):
-            raise InputError(f"The rule for {rule.path!r} names no file or folder below {folder}.")
-
-
-def _unlinked(names: list[str], snapshot: Snapshot) -> list[list[str]]:
-    alike, series = defaultdict(list), {version.id: version.series for version in snapshot.versions}
-    for name in names:
-        above, _, own = name.rpartition(".")[0].casefold().rpartition("/")
-        if (stem := VERSION_MARK.sub("", own)) != own and any(map(str.isalpha, stem)):
-            alike[above, stem].append(name)
+def _unlinked(file_ids: list[str], snapshot: Snapshot) -> list[list[str]]:
+    """Groups the files whose names differ only in a year or a version number, unless they are in a series."""
+    in_a_series = {version.id for version in snapshot.versions}
+    alike = defaultdict(list)
+    for file_id in file_ids:
+        folder, _, stem = file_id.rpartition(".")[0].casefold().rpartition("/")
+        unversioned = VERSION_MARK.sub("", stem)
+        if unversioned != stem and any(map(str.isalpha, unversioned)):
+            alike[folder, unversioned].append(file_id)
     return [
         group
         for group in alike.values()
-        if len({name.rpartition(".")[0] for name in group}) > 1 and not all(map(series.get, group))
+        if len({file_id.rpartition(".")[0] for file_id in group}) > 1 and not in_a_series.issuperset(group)
     ]
+
+
+def _series_across_folders(index: Index, snapshot: Snapshot, source: str) -> list[str]:
+    """A series spans the index, so two folders that happen to use one name hide each other's documents."""
+    members = defaultdict(list)
+    for row in snapshot.rows("series IS NOT NULL AND number = 0", [*ACCESS_COLUMNS, "source"]):
+        members[row["series"]].append(row)
+    today = Eligibility(frozenset(), index.today()).knowing(snapshot.versions)
+    notes = []
+    for series, rows in members.items():
+        sources = {row["source"] for row in rows}
+        if source not in sources or len(sources) == 1:
+            continue
+        current = next((row for row in rows if (row["valid_from"] or date.min) == today.current.get(series)), None)
+        hidden = [
+            row["id"]
+            for row in rows
+            if current and row["source"] != current["source"] and today.superseded(to_passage(row))
+        ]
+        if current and hidden:
+            origin = current["source"] or "a direct add"
+            notes.append(
+                f"{', '.join(hidden[:10])} cannot be found: {current['id']}, from {origin}, "
+                f"is a later version in the series {series!r}. If they are unrelated, rename one series."
+            )
+    return notes
