@@ -13,6 +13,7 @@ from conftest import EXAMPLES, churim
 from servers import chatting, serving
 
 from churim import Pipeline
+from churim.core.cache import cache_folder
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -75,6 +76,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(scope="module")
+def readers_cache(tmp_path_factory):
+    """Outlives each test, so that two pages that evaluate the same questions score them once."""
+    cache = tmp_path_factory.mktemp("readers-cache")
+    (cache / "models").symlink_to(cache_folder("models"))
+    return cache
+
+
 @pytest.mark.parametrize("name", PYTHON_EXAMPLES)
 def test_python_examples_run(name, folder, monkeypatch):
     monkeypatch.setenv("HAYSTACK_TELEMETRY_ENABLED", "False")
@@ -83,7 +92,8 @@ def test_python_examples_run(name, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("commands", list(shell_examples()))
-def test_shell_examples_run(commands, folder, manuals, tiny_model):
+def test_shell_examples_run(commands, folder, manuals, tiny_model, readers_cache, monkeypatch):
+    monkeypatch.setenv("CHURIM_CACHE", str(readers_cache))
     for name, text in READERS_FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
