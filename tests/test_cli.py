@@ -54,6 +54,12 @@ def test_rerank_reads_standard_input(given):
     assert hits[0]["text"] == "환불은 7일 이내"
 
 
+def test_rerank_honours_a_column_or_refuses_it():
+    [hit] = churim("rerank", "q", "--column", "text=설명", "--json", stdin="설명\n환불".encode())["hits"]
+    assert hit["text"] == "환불"
+    assert "no table with that column" in churim("rerank", "q", "--column", "text=설명", stdin=b"a\nb", status=2)
+
+
 def test_rerank_shows_movement_and_text_stays_text():
     shown = churim("rerank", "환불 기간은?", stdin="[/bold] \x1b[2J맑음\n환불은 7일 이내".encode())
     assert "▲1" in shown
