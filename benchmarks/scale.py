@@ -133,7 +133,8 @@ def _search_ms(pipeline: Pipeline, questions: list[str]) -> float:
 def _vector_recall(index: Index, eligibility: Eligibility, queries: np.ndarray) -> float:
     """The share of the 50 nearest passages, by a scan of every vector, that the vector index finds."""
     table = lancedb.connect(index.location).open_table("passages")
-    scan = table.search().where(filters.eligible(eligibility, [], bool)).select(["id", "vector"])
+    eligible = filters.eligible(eligibility, superseded_ids=[], matches_any=lambda _: True, ids_matching=lambda _: [])
+    scan = table.search().where(eligible).select(["id", "vector"])
     ids = []
     cosines = []
     for batch in scan.to_batches():
