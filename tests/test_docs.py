@@ -116,6 +116,8 @@ def test_shell_examples_run(commands, folder, manuals, tiny_model, readers_cache
                     stand_ins.setdefault("localhost:8000", server.url.removeprefix("http://"))
                 case ["churim", *arguments]:
                     assert "has no effect" not in churim(*arguments)
+                case ["mv", old, new]:
+                    shutil.move(old, new)
                 case ["curl", *arguments]:
                     assert any(stand_ins["localhost:8000"] in word for word in arguments)
                     assert subprocess.check_output(["curl", "--silent", "--fail", *arguments])
