@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from churim import ChurimError, Cutoff, Document, Judgement, Passage, Pipeline
-from churim.evaluation import Label, Question, evaluate, explain, load_questions, tune
+from churim.core.trace import find_logged
+from churim.evaluation import Label, Question, evaluate, explain, explain_trace, load_questions, tune
 from churim.evaluation.metrics import measure
 from churim.evaluation.runs import read_run
 
@@ -147,6 +148,8 @@ def office(index):
             "20%",
         ),
         (ask("leave", "leave-2"), {"leave-2": -5}, {"cutoff": Cutoff(gap=True)}, "ranked_low", "cut_off", "gap"),
+        (ask("dress code", "leave"), {"leave": 1}, {"top_k": 1}, "ranked_low", "sunk_by_advice", "'leave' at rank 1"),
+        (ask("zebra"), {}, {}, "not_abstained", "answered_anyway", "5 hits"),
         (ask("leave", "copy"), {"leave": 5}, {}, "ranked_low", "duplicate", ""),
         (ask("leave", "leave-2", cited=("copy",)), {}, {}, "answer_ignored", "not_cited", ""),
         (ask("leave", "leave-2", cited=("leave-2",), correct=False), {}, {}, "answer_ignored", "marked_wrong", ""),
@@ -201,7 +204,7 @@ def test_written_runs_suit_trec_eval_and_come_back_whole(tmp_path):
 
 def test_unknown_labels_are_reported_and_all_unknown_is_an_error(office, tmp_path):
     summary = evaluate([ask("leave", "leave", "lost"), ask("none", name="u")], office, reranker=None).summary()
-    assert (summary["unknown_labels"], summary["unjudged"], summary["queries"]) == (["lost"], 1, 1)
+    assert (summary["unknown_labels"], summary["unanswerable"]["queries"], summary["queries"]) == (["lost"], 1, 1)
     with pytest.raises(ChurimError, match="No answer id"):
         evaluate([ask("leave", "lost")], office, reranker=None)
     with pytest.raises(ChurimError, match="match no question"):
@@ -295,7 +298,8 @@ def test_questions_as_people_save_them(tmp_path, text, encoding):
         ("question,answer_ids\nwhy, then,a\n", "line 2: it has more cells"),
         ("question,answer_ids,correct\nq,a,maybe\n", "yes or no"),
         ('question,answer_ids\n"q,a\nr,b\n', "never closed"),
-        ("question,answer_ids\nq,\n", "no question with an answer"),
+        ("question,answer_ids\n", "holds no question"),
+        ("question,answer_ids,quote\nq,,some words\n", "needs the id"),
     ],
 )
 def test_a_bad_question_file_names_the_cause(tmp_path, text, message):
@@ -365,3 +369,93 @@ def test_a_trace_cannot_be_explained_as_another_asker(office):
 @pytest.mark.parametrize("function", [evaluate, tune])
 def test_help_shows_the_real_parameters(function):
     assert {"run", "reranker", "groups", "pool", "effort"} <= set(inspect.signature(function).parameters)
+
+
+def test_questions_without_an_answer_measure_abstention_and_no_ranking(manuals, reranker, tmp_path):
+    rows = ["question,answer_ids,tags", "VPN 접속 오류,vpn_guide.md,it", "Who won the 1998 World Cup?,,offtopic"]
+    table = write(tmp_path / "q.csv", "\n".join(rows))
+    for rerank, abstained in ((True, 1), (False, 0)):
+        cutoff = Cutoff(min_logit=-4) if rerank else None
+        result = evaluate(table, manuals, reranker=reranker if rerank else None, cutoff=cutoff)
+        summary = result.summary()
+        assert (summary["queries"], summary["first_is_right"], summary["after"]["MRR@10"]) == (1, 1, 1)
+        assert summary["context_characters"] == sum(len(c.passage.text) for c in result.outcomes[0].trace.context)
+        [offtopic] = summary["unanswerable"]["slices"]
+        assert (offtopic["name"], offtopic["abstained"]) == ("offtopic", abstained)
+        row = result.outcomes[1].row()
+        assert (row["answerable"], row["abstained"], row["in_context"]) == (False, abstained, None)
+
+
+def test_a_file_of_unanswerable_questions_alone_is_evaluated(manuals, tmp_path):
+    result = evaluate(write(tmp_path / "q.csv", "question,answer_ids\nzebra,\n"), manuals, reranker=None)
+    result.write_report(tmp_path / "report.html")
+    assert "only abstention" in result.summary()["verdict"]
+    assert "0 of 1" in (tmp_path / "report.html").read_text()
+
+
+def test_a_quotation_or_a_page_measures_passages(tmp_path):
+    places = [("other", 1, "v"), ("other", 2, "w"), ("book", 1, "x"), ("book", 2, "y"), ("book", 3, "the answer")]
+    retriever = Listed([Passage(name, text, number=page, page=page) for name, page, text in places])
+    labels = ["book", Label("book", page=3), Label("book", quote="The Answer")]
+    questions = [ask("q", label, name=str(number)) for number, label in enumerate(labels)]
+    questions.append(ask("q", Label("book", page=1), Label("book", page=9), name="3"))
+    result = evaluate(questions, retrievers=[retriever], reranker=None)
+    assert [outcome.final_rank for outcome in result.outcomes] == [2, 5, 5, 3]
+    assert [outcome.metrics["after"]["Recall@10"] for outcome in result.outcomes] == [1, 1, 1, 0.5]
+    result.write_run(tmp_path / "run")
+    assert [passage.id for passage in read_run(tmp_path / "run")["1"]] == ["other", "book"]
+
+
+@given(
+    logits=st.lists(st.integers(-8, 8), min_size=8, max_size=8),
+    second_order=st.permutations(range(8)),
+    answer=st.integers(0, 7),
+    options=st.fixed_dictionaries(
+        {
+            "top_k": st.integers(1, 3),
+            "pool": st.integers(3, 8),
+            "prior_weight": st.sampled_from([0, 1, 20]),
+            "cutoff": st.sampled_from([Cutoff(), Cutoff(gap=True), Cutoff(min_logit=0)]),
+        }
+    ),
+)
+def test_a_remedy_is_recommended_exactly_if_it_helps(logits, second_order, answer, options):
+    passages = [Passage(f"d{number // 2}", f"text {number}", number=number, score=9 - number) for number in range(8)]
+    retrievers = [Listed(passages, "first"), Listed([passages[number] for number in second_order], "second")]
+    retrievers[0].score_kind = "bm25"
+    scorer = Scripted({passage.key: logit for passage, logit in zip(passages, logits, strict=True)})
+    pipeline = Pipeline(None, scorer, retrievers=retrievers, **options)
+    label = Label(passages[answer].id, quote=passages[answer].text)
+
+    def delivers(changes):
+        settings = pipeline.settings.model_copy(update=changes)
+        trace = pipeline.run("q", pipeline.eligibility(None, None), settings)
+        return any(label.found_in(candidate.passage) for candidate in trace.context)
+
+    live = explain(pipeline, "q", [label])
+    for explanation in (live, explain(pipeline, live.trace, [label])):
+        diagnosis = explanation.diagnoses[label.id]
+        assert (diagnosis is None) == delivers({})
+        if diagnosis:
+            assert all(map(delivers, diagnosis.remedies.helpful))
+            assert not any(map(delivers, diagnosis.remedies.useless))
+            assert not diagnosis.remedies.unchecked or diagnosis.failure == "not_retrieved"
+
+
+def test_a_logged_request_names_the_advice_and_its_remedy(office, tmp_path):
+    pipeline = Pipeline(office, Scripted({"leave": 1}), top_k=1, log=tmp_path / "log")
+    pipeline.search("dress code")
+    for index in (office, None):
+        diagnosis = explain_trace(find_logged(tmp_path / "log", "dress code"), ["leave"], index).diagnoses["leave"]
+        assert diagnosis.cause == "sunk_by_advice"
+        assert "prior_weight=0" in diagnosis.advice
+        assert "effort" not in diagnosis.advice
+
+
+def test_a_larger_pool_is_recommended_only_after_it_was_tried():
+    retriever = Listed([Passage(name, name) for name in "abc"])
+    for logit, advice in ((9, "would be delivered with pool=3"), (-9, "no help: pool=3")):
+        pipeline = Pipeline(None, Scripted({"c": logit}), retrievers=[retriever], pool=2, top_k=1)
+        explanation = explain(pipeline, "q", ["c"])
+        assert advice in explanation.diagnoses["c"].advice
+        assert "Not tried" in explain_trace(explanation.trace, ["c"]).diagnoses["c"].advice

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from churim import ChurimError, Judgement, Passage, Pipeline, Settings
+from churim import ChurimError, Cutoff, Judgement, Passage, Pipeline, Settings
 from churim.evaluation import Label, Question, tune
 from churim.evaluation.calibration import fit_calibration, reliability, threshold_for
 
@@ -86,3 +86,26 @@ def test_the_datasets_own_splits_are_kept():
     questions = [replace(question, split="train" if int(question.id) < 20 else "test") for question in QUESTIONS]
     findings = tune(questions, retrievers=[Shelf()], reranker=Judge(), pools=[5]).findings
     assert (findings["fitted_on"], findings["held_out"]["queries"]) == (20, 40)
+
+
+class Lucky(Judge):
+    """Puts the answer first for every third question, but is sure only of question 0."""
+
+    def score(self, query, candidates, deadline=None, cancel=None):
+        number = int(query)
+        favourite = f"d{number % 25}" if number % 3 == 0 else f"d{(number + 1) % 15}"
+        logit = 30 if number == 0 else 20 - number / 100
+        return [Judgement(logit if candidate.id == favourite else -4) for candidate in candidates]
+
+
+def test_a_threshold_that_returns_almost_nothing_is_refused(tmp_path):
+    questions = [replace(question, split="train" if int(question.id) < 30 else "test") for question in QUESTIONS]
+    result = tune(questions, retrievers=[Shelf()], reranker=Lucky(), rerank=True, pools=[15], min_precision=0.9)
+    threshold = result.findings["calibration"]["threshold"]
+    assert (threshold["refused"], threshold["held_out"]["context_recall"]) == (True, 0)
+    assert result.settings.cutoff.min_logit is None
+    assert result.findings["held_out"]["context_recall"] > 0
+    result.write_report(tmp_path / "report.html")
+    assert "almost nothing" in (tmp_path / "report.html").read_text()
+    with pytest.raises(ChurimError, match="almost nothing"):
+        tune(QUESTIONS, retrievers=[Shelf()], reranker=Judge(), pools=[15], cutoff=Cutoff(min_logit=50))

@@ -14,10 +14,11 @@ from churim.answer.answering import Answer
 from churim.context.selection import select
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
-from churim.core.overrides import SearchOverrides, refuse_build_settings, shows_settings
+from churim.core.overrides import SearchOverrides, refuse_build_settings, settings_in, shows_settings
 from churim.core.records import Hit, checked_query
 from churim.core.settings import Settings
 from churim.core.trace import Trace
+from churim.core.validation import Group
 from churim.llm import Chat
 from churim.protocols import RetrievalResult, Retriever, Scorer, ScoreResult, score_kind
 from churim.rerank.ordering import check_scorer, put_in_order
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from churim.index.store import Index
 
 DEPTH = 100  # asked of each retriever, unless the pool is larger
+_TRACED_SETTINGS = set(settings_in([Group.RERANKING, Group.SEARCH])) - {"calibration"}
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,7 @@ class Pipeline:
             cancel: Set it from another thread to stop the reranker.
         """
         trace = retrieved.copy() if retrieved else self.retrieve(query, eligibility, settings)
+        trace.settings = settings.model_dump(mode="json", include=_TRACED_SETTINGS)
         self._choose_pool(trace, settings)
         if amend_pool:
             amend_pool(trace)

@@ -130,6 +130,7 @@ class Trace:
         stages: The cost of each stage, by its name, in the order in which they ran.
         notes: What the user should know, such as a fallback or a partial result.
         score_kinds: What each retriever declared its scores to be, by its name.
+        settings: The settings that shaped the ranking and the context.
     """
 
     query: str
@@ -143,6 +144,7 @@ class Trace:
     stages: dict[str, Stage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     score_kinds: dict[str, ScoreKind] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ms(self) -> float:

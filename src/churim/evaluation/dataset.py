@@ -11,14 +11,13 @@ from churim.evaluation.labels import Question, has_split, in_split, load_questio
 
 
 class Dataset:
-    """Gives the questions of a split, and keeps count of the labels that cannot be used.
+    """Gives the questions of a split, and notes the labels that cannot be used.
 
     Attributes:
         path: The BEIR folder or the table. `None` for questions that were given as objects.
         name: How reports call it.
         corpus: The documents that the questions are about.
         unknown_labels: The answer ids that name no document.
-        unjudged: How many questions were left out for having no label.
     """
 
     def __init__(self, source: str | Path | Sequence[Question], corpus: Corpus) -> None:
@@ -32,7 +31,6 @@ class Dataset:
         self.name = self.path.resolve().name if self.path else "questions"
         self.corpus = corpus
         self.unknown_labels: list[str] = []
-        self.unjudged = 0
         self._given = () if isinstance(source, str | Path) else source
         self._notes: list[str] = []
 
@@ -52,7 +50,7 @@ class Dataset:
         return any((question.split or "").casefold() == split.casefold() for question in self._read(None))
 
     def questions(self, split: str | None = None, limit: int | None = None) -> list[Question]:
-        """Returns the judged questions, and has the corpus load the documents that they name.
+        """Returns the questions, and has the corpus load the documents that they name.
 
         Args:
             split: Default: a BEIR folder's "test", and otherwise every question.
@@ -60,11 +58,9 @@ class Dataset:
         """
         if limit is not None and limit < 1:
             raise InputError(f"limit must be at least 1, not {limit}.")
-        everything = self._read(split)
-        questions = [question for question in everything if question.labels]
+        questions = self._read(split)
         if not questions:
-            raise InputError("There is no question with an answer id to evaluate.")
-        self.unjudged += len(everything) - len(questions)
+            raise InputError("There is no question to evaluate.")
         if limit and limit < len(questions):
             questions = random.Random(0).sample(questions, limit)
 
@@ -90,7 +86,7 @@ class Dataset:
     def _check_labels(self, questions: Sequence[Question], run_ids: set[str], found: Stored | None) -> None:
         label_ids = list(dict.fromkeys(label.id for question in questions for label in question.labels))
         can_check = found is not None or bool(run_ids)
-        if can_check and run_ids.union(found or ()).isdisjoint(label_ids):
+        if can_check and label_ids and run_ids.union(found or ()).isdisjoint(label_ids):
             example = f", where ids look like {min(run_ids)!r}" if run_ids else ""
             raise InputError(f"No answer id (such as {label_ids[0]!r}) matches any document{example}.")
         unknown = [label_id for label_id in label_ids if found is not None and label_id not in found]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from churim.access.eligibility import Eligibility
 from churim.core.records import UNREAD_PAGES, Passage
@@ -11,6 +11,7 @@ from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.corpus import Stored
 from churim.evaluation.labels import Label, Question, squeezed
+from churim.evaluation.remedies import WITHOUT_ADVICE, Remedies, SearchAgain, describe, find_remedies, rank_by_logit
 from churim.text.language import VERSION_MARK
 from churim.text.terms import terms
 
@@ -23,6 +24,7 @@ RERANKER_HELPS = {
     "answer_ignored": "No",
     "stale_ahead": "Version policy first",
     "forbidden_in_pool": "No: fix access at retrieval",
+    "not_abstained": "Yes",
 }
 
 
@@ -31,7 +33,7 @@ class Cause(NamedTuple):
 
     Attributes:
         failure: Its class.
-        advice: What to look at first.
+        advice: What to look at first, where no change of settings is known to help.
     """
 
     failure: str
@@ -39,21 +41,22 @@ class Cause(NamedTuple):
 
 
 _LOOK_AT_THE_LLM = "Look at the prompt and the LLM: retrieval delivered the evidence."
+_COMPARE_THE_WORDS = "Compare the question's words and language with the document's."
+_READ_THOSE_ABOVE = "Read the passages above it: one may be an answer without a label."
 # In the order of the stages.
 CAUSES = {
     "not_in_index": Cause("not_retrieved", "Check the label, and that the document was indexed."),
     "no_text": Cause("not_retrieved", "Fix the file or supply its text, and index it again."),
     "split_across_passages": Cause("not_retrieved", "Put a paragraph break before the answer, or quote less of it."),
     "filtered": Cause("not_retrieved", "Check the asker's groups and date against the document's access and validity."),
-    "found_by_no_retriever": Cause("not_retrieved", "Compare the question's words and language with the document's."),
-    "lost_in_fusion": Cause("not_retrieved", "Try another merge, or a larger pool."),
-    "beyond_pool": Cause("not_retrieved", "Enlarge the pool."),
-    "unread": Cause("ranked_low", "Try effort=full, or a larger time budget."),
-    "wrong_passage": Cause("ranked_low", "Raise top_k, or give the document's sections headings that tell them apart."),
-    "scored_low": Cause(
-        "ranked_low", "Read the passages above it; then try a larger top_k, effort=full or another model."
-    ),
-    "cut_off": Cause("ranked_low", "Loosen the cut-off."),
+    "found_by_no_retriever": Cause("not_retrieved", _COMPARE_THE_WORDS),
+    "lost_in_fusion": Cause("not_retrieved", _COMPARE_THE_WORDS),
+    "beyond_pool": Cause("not_retrieved", _COMPARE_THE_WORDS),
+    "unread": Cause("ranked_low", "See what the model read of it, and what it left out."),
+    "sunk_by_advice": Cause("ranked_low", "See why the retrievers preferred the passages above it."),
+    "wrong_passage": Cause("ranked_low", "See whether headings tell the document's sections apart."),
+    "scored_low": Cause("ranked_low", _READ_THOSE_ABOVE),
+    "cut_off": Cause("ranked_low", _READ_THOSE_ABOVE),
     "duplicate": Cause("ranked_low", "Remove the copy, or label it as an answer too."),
     "not_cited": Cause("answer_ignored", _LOOK_AT_THE_LLM),
     "marked_wrong": Cause("answer_ignored", _LOOK_AT_THE_LLM),
@@ -61,6 +64,7 @@ CAUSES = {
         "stale_ahead", "Give the versions one series and their valid_from dates, and filter on them."
     ),
     "forbidden": Cause("forbidden_in_pool", "Apply access rules before retrieval."),
+    "answered_anyway": Cause("not_abstained", "Read the first hit: it may be an answer after all."),
 }
 
 
@@ -71,10 +75,12 @@ class Diagnosis:
     Attributes:
         cause: A key of `CAUSES`.
         detail: What happened. It names ids and ranks but never a document's text, so that it can be passed around.
+        remedies: The changes of settings that were considered, and which of them deliver the answer.
     """
 
     cause: str
     detail: str
+    remedies: Remedies = field(default_factory=Remedies)
 
     @property
     def failure(self) -> str:
@@ -83,23 +89,32 @@ class Diagnosis:
 
     @property
     def advice(self) -> str:
-        """What to look at first."""
-        return CAUSES[self.cause].advice
+        """The changes that would have delivered the answer. If there are none, what to look at first."""
+        remedies = self.remedies
+        if remedies.helpful:
+            return f"It would be delivered with {', or with '.join(map(describe, remedies.helpful))}."
+        sentences = [CAUSES[self.cause].advice]
+        if remedies.useless:
+            sentences.append(f"Tried, and no help: {'; '.join(map(describe, remedies.useless))}.")
+        if remedies.unchecked:
+            sentences.append(f"Not tried, as that takes a new search: {'; '.join(map(describe, remedies.unchecked))}.")
+        return " ".join(sentences)
 
 
-def diagnosis_fields(diagnosis: Diagnosis | None) -> dict[str, str | None]:
+def diagnosis_fields(diagnosis: Diagnosis | None) -> dict[str, Any]:
     """Returns a diagnosis as exports and JSON give it.
 
     Args:
         diagnosis: With `None`, every field is empty.
     """
     if diagnosis is None:
-        return dict.fromkeys(("class", "cause", "detail", "advice"))
+        return dict.fromkeys(("class", "cause", "detail", "advice")) | {"remedies": []}
     return {
         "class": diagnosis.failure,
         "cause": diagnosis.cause,
         "detail": diagnosis.detail,
         "advice": diagnosis.advice,
+        "remedies": [describe(changes) for changes in diagnosis.remedies.helpful],
     }
 
 
@@ -109,6 +124,7 @@ def diagnose(
     eligibility: Eligibility,
     stored: Stored | None,
     run_candidates: Sequence[Passage] = (),
+    search_again: SearchAgain | None = None,
 ) -> Diagnosis | None:
     """Returns why a question was missed, or `None` if it was not.
 
@@ -118,10 +134,14 @@ def diagnose(
         eligibility: Who asked, and when.
         stored: The labelled documents. `None` if there is no corpus to look in.
         run_candidates: Another system's list, before any filter.
+        search_again: Checks the remedies for which the trace is not enough.
     """
     for passage in run_candidates:
         if eligibility.refusal(passage) == "forbidden":
             return Diagnosis("forbidden", f"The candidates hold {passage.id!r}, which the asker may not see.")
+    if question.is_unanswerable and trace.context:
+        first_id = trace.context[0].passage.id
+        return Diagnosis("answered_anyway", f"It has no answer, yet got {len(trace.context)} hits, first {first_id!r}.")
     if not question.answers:
         return None
 
@@ -132,7 +152,10 @@ def diagnose(
             for label in question.answers
         ]
         # Of several answers, the one that came furthest is the cheapest to mend.
-        return max(reasons, key=lambda reason: list(CAUSES).index(reason.cause))
+        reason = max(reasons, key=lambda reason: list(CAUSES).index(reason.cause))
+        if reason.cause not in ("found_by_no_retriever", "lost_in_fusion", "beyond_pool"):
+            return reason  # no setting finds what the index lacks or withholds
+        return replace(reason, remedies=find_remedies(question, trace, search_again))
 
     final_ranking = [candidate.passage for candidate in trace.ranking]
     stale = _stale_ahead(question, run_candidates) or _stale_ahead(question, final_ranking)
@@ -140,7 +163,8 @@ def diagnose(
         return stale
     delivered = {canonical(answer.passage.id) for answer in answers if answer.outcome == "delivered"}
     if not delivered:
-        return _ranked_low(question, answers[0], trace)
+        remedies = find_remedies(question, trace, search_again)
+        return replace(_ranked_low(question, answers[0], trace, remedies), remedies=remedies)
     if question.cited is not None and delivered.isdisjoint(question.cited):
         return Diagnosis("not_cited", f"{min(delivered)!r} was in the context, but the answer did not cite it.")
     if question.correct is False:
@@ -200,7 +224,7 @@ def _not_stored(label: Label, stored: Stored) -> Diagnosis | None:
     return Diagnosis("not_in_index", f"{name} is indexed, but without the labelled page or quotation.")
 
 
-def _ranked_low(question: Question, answer: Candidate, trace: Trace) -> Diagnosis:
+def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: Remedies) -> Diagnosis:
     """For an answer that was in the pool, and was not delivered."""
     name = repr(answer.passage.id)
     place = f"rank {answer.final_rank} (from {answer.pool_rank})"
@@ -208,12 +232,17 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace) -> Diagnosi
         return Diagnosis("duplicate", f"{name} reached {place}, and was removed as a copy of a passage above it.")
     if trace.model and not answer.read:
         return Diagnosis("unread", f"Time ran out before {name} was read.")
+    logit_rank = rank_by_logit(answer, trace)
+    had_a_place = logit_rank is not None and logit_rank <= len(trace.context)
+    if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):
+        detail = f"The reranker had {name} at rank {logit_rank}, and the first stage's advice sank it to {place}."
+        return Diagnosis("sunk_by_advice", detail)
     if trace.model and _quotation_was_skipped(question, answer):
         return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.")
+    if answer.outcome not in ("top_k", "document_limit"):
+        return Diagnosis("cut_off", f"{name} reached {place}, and was removed by {answer.outcome}.")
     if any(candidate.passage.id == answer.passage.id for candidate in trace.context):
         return Diagnosis("wrong_passage", f"Another passage of {name} was delivered; the right one is at {place}.")
-    if answer.outcome != "top_k":
-        return Diagnosis("cut_off", f"{name} reached {place}, and was removed by {answer.outcome}.")
     share_read = f" The model read {answer.read:.0%} of it." if trace.model else ""
     return Diagnosis("scored_low", f"{name} ended at {place}, below the {len(trace.context)} delivered.{share_read}")
 

@@ -53,7 +53,6 @@ class Evaluation:
         settings: The settings of the searches.
         outcomes: Each question's results.
         compared: The same for each further reranker, by its name.
-        unjudged: How many questions were left out for having no label.
         unknown_labels: The answer ids that name no document.
         notes: What the user should know to read the figures rightly.
         injected: Whether the answers were put into the pool.
@@ -66,7 +65,6 @@ class Evaluation:
     settings: Settings
     outcomes: list[Outcome]
     compared: dict[str, list[Outcome]]
-    unjudged: int
     unknown_labels: list[str]
     notes: list[str]
     injected: bool
@@ -74,27 +72,22 @@ class Evaluation:
     outputs: Outputs
 
     def summary(self) -> dict[str, Any]:
-        """Returns the figures and the verdict, as `churim eval --json` prints them."""
-        outcomes = self.outcomes
-        used_evidence = [outcome.used_evidence for outcome in outcomes if outcome.used_evidence is not None]
+        """Returns the figures and the verdict, as `churim eval --json` prints them.
+
+        `queries` and the measures count the questions that have an answer. The others are under `unanswerable`.
+        """
+        answerable = _answerable(self.outcomes)
+        unanswerable = [outcome for outcome in self.outcomes if outcome.question.is_unanswerable]
         summary = {
             "dataset": self.name,
             "experiment": "upper_bound" if self.injected else "real",
             "model": self.model,
             "settings": self.settings.shown(),
-            **figures.recall_figures(outcomes),
-            "unjudged": self.unjudged,
+            **(self._ranking_figures(answerable) if answerable else {"queries": 0}),
+            "unanswerable": figures.abstention_figures(unanswerable),
+            **figures.miss_figures(self.outcomes),
             "unknown_labels": self.unknown_labels,
-            "before": figures.mean_metrics(outcomes, "before"),
-            "ceiling": figures.mean_metrics(outcomes, "ceiling"),
-            **figures.reranker_figures(outcomes),
-            "compared": {name: figures.reranker_figures(theirs) for name, theirs in self.compared.items()},
-            "used_evidence": fmean(used_evidence) if used_evidence else None,
-            "retrievers": {} if self.injected else figures.retriever_figures(outcomes),
-            **figures.miss_figures(outcomes),
-            "slices": figures.slice_figures(outcomes),
             "notes": self.notes,
-            "indexed_share": figures.indexed_share(outcomes) if self.knows_corpus else None,
         }
         return summary | {"verdict": figures.verdict(summary)}
 
@@ -115,7 +108,7 @@ class Evaluation:
         self.outputs.write(path, "export", text)
 
     def write_run(self, path: str | Path, reranked: bool = True) -> None:
-        """Writes the ranking as a TREC run.
+        """Writes the ranking of documents as a TREC run.
 
         Args:
             path: The file.
@@ -136,6 +129,21 @@ class Evaluation:
             for outcome in self.outcomes
         ]
         self.outputs.write(path, "report", evaluation_page(self.summary(), questions))
+
+    def _ranking_figures(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        used_evidence = [outcome.used_evidence for outcome in outcomes if outcome.used_evidence is not None]
+        return {
+            **figures.delivery_figures(outcomes),
+            "measured_by_passage": sum(outcome.question.names_passages for outcome in outcomes),
+            "indexed_share": figures.indexed_share(outcomes) if self.knows_corpus else None,
+            "before": figures.mean_metrics(outcomes, "before"),
+            "ceiling": figures.mean_metrics(outcomes, "ceiling"),
+            **figures.reranker_figures(outcomes),
+            "compared": {name: figures.reranker_figures(_answerable(theirs)) for name, theirs in self.compared.items()},
+            "retrievers": {} if self.injected else figures.retriever_figures(outcomes),
+            "used_evidence": fmean(used_evidence) if used_evidence else None,
+            "slices": figures.slice_figures(outcomes),
+        }
 
 
 @shows_settings()
@@ -208,7 +216,6 @@ def evaluate(
         settings=settings,
         outcomes=outcomes_of(scorer, settings, chat),
         compared={rival.name: outcomes_of(rival, rival_settings) for rival in rivals},
-        unjudged=labelled.unjudged,
         unknown_labels=labelled.unknown_labels,
         notes=notes,
         injected=inject_positives,
@@ -248,6 +255,10 @@ def run_questions(
             question = replace(question, cited=tuple(canonical(citation.id) for citation in citations), correct=None)
         outcomes.append(judge(runner, question, trace))
     return outcomes
+
+
+def _answerable(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if not outcome.question.is_unanswerable]
 
 
 def _load_rivals(compare: Sequence[str | Scorer], settings: Settings) -> list[Scorer]:

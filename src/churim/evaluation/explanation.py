@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from churim.access.eligibility import Eligibility
@@ -12,9 +13,12 @@ from churim.core.unicode import canonical
 from churim.evaluation.corpus import Stored, look_up
 from churim.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_fields
 from churim.evaluation.labels import Label, Question, as_labels
+from churim.evaluation.remedies import Changes, SearchAgain
 from churim.pipeline import Pipeline
 from churim.protocols import Retriever
 from churim.report.candidates import side_by_side
+from churim.rerank.cross import CrossScorer
+from churim.rerank.reranker import Reranker
 
 if TYPE_CHECKING:
     from churim.index.store import Index
@@ -56,7 +60,7 @@ def explain(
     as_of: date | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Explanation:
-    """Searches, and says where each expected document was lost.
+    """Searches, says where each expected document was lost, and tries the settings that might have delivered it.
 
     Args:
         pipeline: The pipeline to search with.
@@ -69,10 +73,9 @@ def explain(
     if isinstance(query, Trace):
         if groups or as_of or where:
             raise InputError("A trace says who asked and when, so groups, as_of and where cannot change it.")
-        trace = query
-    else:
-        trace = pipeline.search(query, groups=groups, as_of=as_of, where=where).trace
-    return explain_trace(trace, expect, pipeline.index, pipeline.retrievers)
+        return explain_trace(query, expect, pipeline.index, pipeline.retrievers)
+    trace = pipeline.search(query, groups=groups, as_of=as_of, where=where).trace
+    return _explain(trace, expect, pipeline.index, pipeline.retrievers, partial(_search_again, pipeline, trace))
 
 
 def explain_trace(
@@ -86,6 +89,16 @@ def explain_trace(
         index: Tells what became of documents that the trace does not hold, and supplies the text that a log lacks.
         retrievers: Those that have a `look_up` method do the same.
     """
+    return _explain(trace, expect, index, retrievers, None)
+
+
+def _explain(
+    trace: Trace,
+    expect: Iterable[str | Label],
+    index: "Index | None",
+    retrievers: Sequence[Retriever],
+    search_again: SearchAgain | None,
+) -> Explanation:
     labels = as_labels(expect)
     if not labels:
         raise InputError("Name at least one expected document.")
@@ -105,8 +118,24 @@ def explain_trace(
         raise InputError("A log holds no text, so a quotation needs the index as it was at that request.")
 
     question = Question(trace.request_id, trace.query, labels, cited=_cited_ids(trace))
-    diagnoses = {label.id: diagnose(replace(question, labels=(label,)), trace, eligibility, stored) for label in labels}
+    diagnoses = {
+        label.id: diagnose(replace(question, labels=(label,)), trace, eligibility, stored, search_again=search_again)
+        for label in labels
+    }
     return Explanation(question, trace, diagnoses)
+
+
+def _search_again(pipeline: Pipeline, trace: Trace, changes: Changes) -> Trace | None:
+    """Repeats a search with other settings, and without logging it."""
+    settings = pipeline.settings.model_copy(update=changes)
+    if "effort" in changes:
+        reranker = pipeline.reranker
+        if not isinstance(reranker, Reranker) or not isinstance(reranker.scorer, CrossScorer):
+            return None
+        settings = settings.model_copy(update={"calibration": None})  # it belongs to one effort
+        scorer = CrossScorer(reranker.scorer.model, settings.effort)
+        pipeline = Pipeline(pipeline.index, scorer, retrievers=pipeline.retrievers, settings=settings)
+    return pipeline.run(trace.query, pipeline.eligibility(trace.groups, trace.as_of, trace.where), settings)
 
 
 def _restore_text(trace: Trace, stored: Stored) -> None:

@@ -60,6 +60,11 @@ class Label:
         """Whether a page or a quotation narrows the label to a part of the document."""
         return bool(self.page or self.quote)
 
+    @property
+    def key(self) -> str:
+        """How a ranking calls what the label marks: the document's id, with the page and the quotation if any."""
+        return f"{self.id}\n{self.page}\n{squeezed(self.quote or '')}" if self.names_a_passage else self.id
+
     def found_in(self, passage: Passage) -> bool:
         """Returns whether the label applies to a passage.
 
@@ -78,7 +83,7 @@ class Question:
     Attributes:
         id: Its name in runs and exports.
         text: The query.
-        labels: Its judgements. A bare id may be given for a `Label`.
+        labels: Its judgements. A bare id may be given for a `Label`. With none, the documents hold no answer.
         tags: The slices that it is also reported in.
         groups: The asker's groups, in the place of the evaluation's.
         as_of: The day that it is asked on, in the place of the evaluation's.
@@ -104,6 +109,16 @@ class Question:
     def answers(self) -> list[Label]:
         """The labels that mark a document as relevant."""
         return [label for label in self.labels if label.grade > 0]
+
+    @property
+    def is_unanswerable(self) -> bool:
+        """Whether the documents hold no answer, so that a search should return nothing."""
+        return not self.labels
+
+    @property
+    def names_passages(self) -> bool:
+        """Whether an answer is narrowed by a page or a quotation, so that passages are measured and not documents."""
+        return any(label.names_a_passage for label in self.answers)
 
     @property
     def wording(self) -> str:
@@ -158,8 +173,8 @@ def load_questions(dataset: str | Path, split: str | None = None) -> list[Questi
         table = _read_table(path)
         with error_location(path):
             questions = in_split(table, split)
-    if not any(question.labels for question in questions):
-        raise InputError(f"{path} holds no question with an answer id.")
+    if not questions:
+        raise InputError(f"{path} holds no question.")
     return questions
 
 
@@ -292,9 +307,12 @@ def _parse_row(row: dict[str, Any]) -> Question:
         raise InputError("the question is empty")
     grade = whole_number(row.get("grade"), "grade")
     pages = [whole_number(page, "page") for page in parse_list(row.get("page"))] or [None]
+    document_ids = parse_list(row["answer_ids"], _ID_SEPARATORS)
+    if not document_ids and (cell("quote") or cell("page")):
+        raise InputError("a page or a quotation needs the id of its document")
     labels = [
         Label(document_id, 1 if grade is None else grade, page, cell("quote") or None)
-        for document_id in parse_list(row["answer_ids"], _ID_SEPARATORS)
+        for document_id in document_ids
         for page in pages
     ]
     return Question(

@@ -17,31 +17,46 @@ _ROUNDING = 1e-9
 Metrics = dict[str, float]
 
 
-def collapse(question: Question, passages: Iterable[Passage]) -> list[str]:
-    """Returns each document's id once, at its best passage.
+def ranked_items(question: Question, passages: Iterable[Passage]) -> dict[str, str]:
+    """Returns what is measured of a ranking, best first, each with its document's id.
 
-    The wrong part of the right document counts as another document.
+    That is each document once, at its best passage. If an answer is narrowed by a page or a quotation, it is each
+    passage, and an answer that several passages hold counts once.
 
     Args:
-        question: Its labels say which part is right.
+        question: The question, with its labels.
         passages: Best first.
     """
-    answer_ids = {label.id for label in question.answers}
-    ranking = []
+    answers = question.answers
+    by_passage = question.names_passages
+    items: dict[str, str] = {}
     for passage in passages:
         document_id = canonical(passage.id)
-        is_wrong_part = document_id in answer_ids and not question.answered_by(passage)
-        ranking.append(f"{document_id}#elsewhere" if is_wrong_part else document_id)
-    return list(dict.fromkeys(ranking))
+        names = [document_id]
+        if by_passage:
+            names = [label.key for label in answers if label.found_in(passage)]
+        for name in names or [repr((document_id, passage.number, passage.page, hash(passage.text)))]:
+            items.setdefault(name, document_id)
+    return items
+
+
+def collapse(question: Question, passages: Iterable[Passage]) -> list[str]:
+    """Returns the names of the `ranked_items`, for `measure`.
+
+    Args:
+        question: The question, with its labels.
+        passages: Best first.
+    """
+    return list(ranked_items(question, passages))
 
 
 def grades(question: Question) -> dict[str, int]:
-    """Returns the highest grade of each labelled document.
+    """Returns the grade of each relevant document or passage. Of two, the higher one holds.
 
     Args:
         question: The question.
     """
-    return {label.id: label.grade for label in sorted(question.labels, key=lambda label: label.grade)}
+    return {label.key: label.grade for label in sorted(question.answers, key=lambda label: label.grade)}
 
 
 def measure(question: Question, ranking: Sequence[str], depths: Iterable[int] = (10,)) -> Metrics:
@@ -49,11 +64,11 @@ def measure(question: Question, ranking: Sequence[str], depths: Iterable[int] = 
 
     Args:
         question: Its grades are nDCG's gains. The ideal ranking holds all its answers, not only the retrieved ones.
-        ranking: Distinct document ids, best first.
+        ranking: From `collapse`. If the labels name whole documents, it is their distinct ids, best first.
         depths: The ranks to cut at.
     """
-    relevant = {document_id: grade for document_id, grade in grades(question).items() if grade > 0}
-    gains = [relevant.get(document_id, 0) for document_id in ranking]
+    relevant = grades(question)
+    gains = [relevant.get(item, 0) for item in ranking]
     ideal_gains = sorted(relevant.values(), reverse=True)
     relevant_ranks = [rank for rank, gain in enumerate(gains, 1) if gain]
     precisions = [found / rank for found, rank in enumerate(relevant_ranks, 1)]

@@ -1,6 +1,6 @@
 """Judging what the pipeline did with one labelled question."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from churim.core.trace import Stage, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_fields
 from churim.evaluation.labels import Question
-from churim.evaluation.metrics import HEADLINE, Metrics, collapse, grades, measure
+from churim.evaluation.metrics import HEADLINE, Metrics, collapse, grades, measure, ranked_items
 from churim.evaluation.runner import RUN_RETRIEVER, Runner
 from churim.text.language import NEGATION, NUMBER, PRODUCT_CODE, language
 from churim.text.terms import terms
@@ -41,6 +41,9 @@ class Outcome:
         trace: Its search, without the candidates beyond the pool.
         before: The documents' ids in the first stage's order.
         after: The same in the final order.
+        first_rank: The best answer's rank before reranking: among passages if a label names one, else among documents.
+        final_rank: The same after it.
+        rose_above: The documents, or the documents of the passages, that reranking moved above the answer.
         metrics: The measures of "before", "after", the pool's "ceiling", and each "retriever:NAME".
         diagnosis: Why it was missed, or `None` if it was not.
         slices: The groups that it is also reported in.
@@ -50,6 +53,9 @@ class Outcome:
     trace: Trace
     before: list[str]
     after: list[str]
+    first_rank: int | None
+    final_rank: int | None
+    rose_above: list[str]
     metrics: dict[str, Metrics]
     diagnosis: Diagnosis | None
     slices: list[Slice]
@@ -63,6 +69,27 @@ class Outcome:
     def in_context(self) -> bool:
         """Whether an answer was delivered."""
         return any(self.question.answered_by(candidate.passage) for candidate in self.trace.context)
+
+    @property
+    def first_is_right(self) -> bool:
+        """Whether the first hit is an answer."""
+        return any(self.question.answered_by(candidate.passage) for candidate in self.trace.context[:1])
+
+    @property
+    def first_document_is_right(self) -> bool:
+        """Whether the first hit comes from a relevant document, if perhaps from the wrong part of it."""
+        answer_ids = {label.id for label in self.question.answers}
+        return any(canonical(candidate.passage.id) in answer_ids for candidate in self.trace.context[:1])
+
+    @property
+    def abstained(self) -> bool:
+        """Whether the search returned nothing."""
+        return not self.trace.context
+
+    @property
+    def context_characters(self) -> int:
+        """The length of the delivered text."""
+        return sum(len(candidate.passage.text) for candidate in self.trace.context)
 
     @property
     def used_evidence(self) -> bool | None:
@@ -82,25 +109,27 @@ class Outcome:
         return self.trace.stages.get(stage, Stage())
 
     def row(self) -> dict[str, Any]:
-        """Returns the question's line of an export."""
-        answer_ids = {label.id for label in self.question.answers}
-        first_rank = _rank_of(answer_ids, self.before)
-        final_rank = _rank_of(answer_ids, self.after)
-        above_before = set(self.before[:first_rank])
-        above_after = self.after[: final_rank - 1] if final_rank else []
+        """Returns the question's line of an export. Without an answer, the fields about one are empty."""
+        about_the_answer = {
+            "in_pool": self.in_pool,
+            "first_rank": self.first_rank,
+            "final_rank": self.final_rank,
+            "in_context": self.in_context,
+            "first_is_right": self.first_is_right,
+            "used_evidence": self.used_evidence,
+            "rose_above": self.rose_above,
+            "ndcg_before": self.metrics["before"][HEADLINE],
+            "ndcg_after": self.metrics["after"][HEADLINE],
+        }
         return {
             "id": self.question.id,
             "question": self.question.text,
-            "answer_ids": sorted(answer_ids),
-            "in_pool": self.in_pool,
-            "first_rank": first_rank,
-            "final_rank": final_rank,
-            "in_context": self.in_context,
-            "used_evidence": self.used_evidence,
-            "rose_above": [document_id for document_id in above_after if document_id not in above_before],
+            "answer_ids": sorted({label.id for label in self.question.answers}),
+            "answerable": not self.question.is_unanswerable,
+            **(dict.fromkeys(about_the_answer) if self.question.is_unanswerable else about_the_answer),
+            "abstained": self.abstained,
+            "context_characters": self.context_characters,
             "added_ms": round(self.cost("rerank").ms, 1),
-            "ndcg_before": self.metrics["before"][HEADLINE],
-            "ndcg_after": self.metrics["after"][HEADLINE],
             **diagnosis_fields(self.diagnosis),
             "slices": [name for _, name in self.slices],
         }
@@ -119,10 +148,11 @@ def judge(runner: Runner, question: Question, trace: Trace) -> Outcome:
     first_order = [candidate.passage for candidate in trace.candidates]
     if run_candidates and not any(INJECTED in candidate.ranks for candidate in trace.pool):
         first_order = run_candidates  # another system is judged on its list as given, before Churim's filters
-    before = collapse(question, first_order)
-    after = collapse(question, final_order(trace)) if trace.model else before
+    last_order = final_order(trace) if trace.model else first_order
+    before = ranked_items(question, first_order)
+    after = ranked_items(question, last_order)
 
-    rankings = {"before": before, "after": after, "ceiling": _best_order(question, trace, after)}
+    rankings = {"before": list(before), "after": list(after), "ceiling": _best_order(question, trace, list(after))}
     retrievers = {name for candidate in trace.candidates for name in candidate.ranks} - {RUN_RETRIEVER, INJECTED}
     for retriever in sorted(retrievers):
         rankings[RETRIEVER_PREFIX + retriever] = collapse(question, _retriever_order(trace, retriever))
@@ -130,8 +160,11 @@ def judge(runner: Runner, question: Question, trace: Trace) -> Outcome:
     return Outcome(
         question=question,
         trace=replace(trace, candidates=trace.pool),  # the hundreds beyond the pool would be most of the memory
-        before=before,
-        after=after,
+        before=list(dict.fromkeys(before.values())),
+        after=list(dict.fromkeys(after.values())),
+        first_rank=_rank_of_answer(question, before),
+        final_rank=_rank_of_answer(question, after),
+        rose_above=_rose_above(question, before, after),
         metrics={name: measure(question, ranking, depths) for name, ranking in rankings.items()},
         diagnosis=diagnose(question, trace, runner.eligibility(question), corpus.stored, run_candidates),
         slices=_slices(question, corpus.answers(question)),
@@ -152,7 +185,7 @@ def _best_order(question: Question, trace: Trace, final_ranking: list[str]) -> l
     """The ranking that a perfect reranker would make of this pool."""
     judged = grades(question)
     pool = collapse(question, [candidate.passage for candidate in trace.pool])
-    pool.sort(key=lambda document_id: -judged.get(document_id, 0))
+    pool.sort(key=lambda item: -judged.get(item, 0))
     return list(dict.fromkeys(pool + final_ranking))
 
 
@@ -162,16 +195,26 @@ def _retriever_order(trace: Trace, retriever: str) -> list[Passage]:
     return [candidate.passage for candidate in found]
 
 
-def _rank_of(answer_ids: set[str], ranking: Sequence[str]) -> int | None:
-    return next((rank for rank, document_id in enumerate(ranking, 1) if document_id in answer_ids), None)
+def _rank_of_answer(question: Question, ranking: Iterable[str]) -> int | None:
+    relevant = grades(question)
+    return next((rank for rank, item in enumerate(ranking, 1) if item in relevant), None)
+
+
+def _rose_above(question: Question, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    final_rank = _rank_of_answer(question, after) or 1
+    above_before = list(before)[: _rank_of_answer(question, before)]
+    risen = [after[item] for item in list(after)[: final_rank - 1] if item not in above_before]
+    return list(dict.fromkeys(risen))
 
 
 def _slices(question: Question, answers: Sequence[Passage]) -> list[Slice]:
+    tags = [Slice("tag", tag) for tag in question.tags]
+    if question.is_unanswerable:
+        return tags
     text = canonical(question.text)
     answer_text = " ".join(f"{passage.title} {passage.text}" for passage in answers).strip()
     answer_language = _LANGUAGE_NAMES[language(answer_text)] if answer_text else "unknown"
-    slices = [Slice("language", f"{_LANGUAGE_NAMES[language(text)]}→{answer_language}")]
-    slices += [Slice("tag", tag) for tag in question.tags]
+    slices = [Slice("language", f"{_LANGUAGE_NAMES[language(text)]}→{answer_language}"), *tags]
     if PRODUCT_CODE.search(text):
         slices.append(Slice("kind", "product code"))
     if NUMBER.search(PRODUCT_CODE.sub("", text)):

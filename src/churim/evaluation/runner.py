@@ -20,11 +20,24 @@ _MOST_FROM_A_RUN = 100  # reranked unless a pool is set; runs are often a thousa
 
 
 @dataclass(frozen=True)
-class _RunRetriever:
+class RunRetriever:
+    """Returns the same passages for any query.
+
+    Attributes:
+        passages: Another system's candidates for one question.
+    """
+
     passages: Sequence[Passage]
     name = RUN_RETRIEVER
 
     def retrieve(self, query: str, eligibility: Eligibility, limit: int) -> Sequence[Passage]:
+        """Returns the passages, which the pipeline then filters.
+
+        Args:
+            query: Is not read.
+            eligibility: Is not read.
+            limit: Is not read.
+        """
         return self.passages
 
 
@@ -142,6 +155,6 @@ class Runner:
     def _pipeline(self, question: Question, scorer: Scorer | None) -> Pipeline:
         corpus = self.corpus
         if corpus.run:
-            retriever = _RunRetriever(corpus.run_candidates(question))
+            retriever = RunRetriever(corpus.run_candidates(question))
             return Pipeline(None, scorer, retrievers=[retriever], settings=self.settings)
         return Pipeline(corpus.index, scorer, retrievers=corpus.retrievers, settings=self.settings)

@@ -15,22 +15,46 @@ from churim.evaluation.metrics import (
     paired_gain,
     percentiles,
 )
-from churim.evaluation.outcomes import RETRIEVER_PREFIX, SLICE_ORDER, Outcome
+from churim.evaluation.outcomes import RETRIEVER_PREFIX, SLICE_ORDER, Outcome, Slice
 
 _WORTH_HAVING = 0.02  # the least gain in nDCG@10 that pays for a reranker
 
 
-def recall_figures(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    """Returns how many questions there are, and for what share an answer reached the pool and the context.
+def delivery_figures(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    """Returns how many questions there are, how far their answers came, and how long their contexts are.
 
     Args:
-        outcomes: Each question's results.
+        outcomes: The results of questions that have an answer.
     """
     return {
         "queries": len(outcomes),
         "pool_recall": fmean(outcome.in_pool for outcome in outcomes),
         "context_recall": fmean(outcome.in_context for outcome in outcomes),
+        "first_is_right": fmean(outcome.first_is_right for outcome in outcomes),
+        "first_document_is_right": fmean(outcome.first_document_is_right for outcome in outcomes),
+        "abstained": fmean(outcome.abstained for outcome in outcomes),
+        "context_characters": fmean(outcome.context_characters for outcome in outcomes),
     }
+
+
+def abstention_figures(outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
+    """Returns the share that got nothing, in all and for each tag. `None` if there are no such questions.
+
+    Args:
+        outcomes: The results of questions that have no answer.
+    """
+
+    def figures(members: Sequence[Outcome]) -> dict[str, float]:
+        return {
+            "queries": len(members),
+            "abstained": fmean(outcome.abstained for outcome in members),
+            "context_characters": fmean(outcome.context_characters for outcome in members),
+        }
+
+    if not outcomes:
+        return None
+    slices = [group._asdict() | figures(members) for group, members in _by_slice(outcomes).items()]
+    return {**figures(outcomes), "slices": slices}
 
 
 def mean_metrics(outcomes: Sequence[Outcome], ranking: str) -> Metrics:
@@ -81,44 +105,53 @@ def miss_figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     Args:
         outcomes: Each question's results.
     """
-    counts = Counter(outcome.diagnosis.cause for outcome in outcomes if outcome.diagnosis)
+    diagnoses = [outcome.diagnosis for outcome in outcomes if outcome.diagnosis]
     failures = dict.fromkeys(RERANKER_HELPS, 0)
     causes = []
     for name, cause in CAUSES.items():
-        failures[cause.failure] += counts[name]
-        if counts[name]:
-            causes.append(
-                {
-                    "class": cause.failure,
-                    "cause": name,
-                    "count": counts[name],
-                    "reranker_helps": RERANKER_HELPS[cause.failure],
-                    "advice": cause.advice,
-                }
-            )
+        alike = [diagnosis for diagnosis in diagnoses if diagnosis.cause == name]
+        failures[cause.failure] += len(alike)
+        if not alike:
+            continue
+        remedies = Counter(" and ".join(changes) for diagnosis in alike for changes in diagnosis.remedies.helpful)
+        helped = ", ".join(f"{setting} ({count} of {len(alike)})" for setting, count in remedies.most_common())
+        causes.append(
+            {
+                "class": cause.failure,
+                "cause": name,
+                "count": len(alike),
+                "reranker_helps": RERANKER_HELPS[cause.failure],
+                "remedies": dict(remedies),
+                "advice": f"Delivered by changing {helped}." if helped else cause.advice,
+            }
+        )
     return {"failures": failures, "causes": causes}
 
 
 def slice_figures(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
-    """Returns the recall and the headline measure of each slice.
+    """Returns the delivery and the headline measure of each slice.
 
     Args:
-        outcomes: Each question's results.
+        outcomes: The results of questions that have an answer.
     """
+    return [
+        {
+            **group._asdict(),
+            **delivery_figures(members),
+            "before": mean_metrics(members, "before")[HEADLINE],
+            "after": mean_metrics(members, "after")[HEADLINE],
+        }
+        for group, members in _by_slice(outcomes).items()
+    ]
+
+
+def _by_slice(outcomes: Sequence[Outcome]) -> dict[Slice, list[Outcome]]:
     members = defaultdict(list)
     for outcome in outcomes:
         for group in outcome.slices:
             members[group].append(outcome)
-    return [
-        {
-            "by": group.by,
-            "name": group.name,
-            **recall_figures(members[group]),
-            "before": mean_metrics(members[group], "before")[HEADLINE],
-            "after": mean_metrics(members[group], "after")[HEADLINE],
-        }
-        for group in sorted(members, key=lambda group: (SLICE_ORDER.index(group.by), group.name))
-    ]
+    in_order = sorted(members, key=lambda group: (SLICE_ORDER.index(group.by), group.name))
+    return {group: members[group] for group in in_order}
 
 
 def indexed_share(outcomes: Sequence[Outcome]) -> float:
@@ -137,6 +170,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
     Args:
         summary: The figures of `Evaluation.summary`.
     """
+    if not summary["queries"]:
+        return f"No question has an answer, so only abstention was measured. {_verdict_on_misses(summary)}"
     if summary["experiment"] == "upper_bound":
         return (
             f"With the answers put into the pool, the reranker reaches {HEADLINE} {summary['after'][HEADLINE]:.3f}. "
@@ -168,10 +203,11 @@ def _verdict_on_misses(summary: Mapping[str, Any]) -> str:
     if leaks:
         return f"Fix access first: {leaks} questions had a forbidden document among their candidates."
     if not summary["causes"]:
-        return "Every answer reached the context."
+        return "Every answer reached the context." if summary["queries"] else "Nothing was returned for any."
     commonest = max(failures, key=failures.get)
     cause = max((row for row in summary["causes"] if row["class"] == commonest), key=lambda row: row["count"])
+    among = summary["unanswerable"] if commonest == "not_abstained" else summary
     return (
-        f"The commonest miss is {commonest} ({failures[commonest]} of {summary['queries']} questions), "
+        f"The commonest miss is {commonest} ({failures[commonest]} of {among['queries']} questions), "
         f"mostly {cause['cause']}. {cause['advice']}"
     )

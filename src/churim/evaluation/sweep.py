@@ -94,20 +94,46 @@ class Sweep:
             for choice, figures in zip(choices, qualities, strict=True)
         ]
 
-    def delivery(self, questions: Sequence[Question], settings: Settings) -> dict[str, float]:
-        """Returns the share of the contexts that hold an answer, and their mean length in tokens.
+    def delivery(self, questions: Sequence[Question], settings: Settings) -> dict[str, Any]:
+        """Returns what the contexts hold, and how long they are.
+
+        `precision` is the share of right first hits among the questions that got any. `abstained` is the share of the
+        questions without an answer that got nothing. The other figures are over those with an answer.
 
         Args:
-            questions: The questions.
+            questions: At least one of them must have an answer.
             settings: The settings to try.
         """
         delivered = []
         tokens = []
+        first_hits = []
+        abstentions = []
         for question in questions:
             trace = self.run(question, settings)
-            delivered.append(any(question.answered_by(candidate.passage) for candidate in trace.context))
-            tokens.append(trace.stages["context"].tokens)
-        return {"context_recall": fmean(delivered), "context_tokens": fmean(tokens)}
+            are_right = [question.answered_by(candidate.passage) for candidate in trace.context]
+            first_hits += are_right[:1]
+            if question.is_unanswerable:
+                abstentions.append(not trace.context)
+            else:
+                delivered.append(any(are_right))
+                tokens.append(trace.stages["context"].tokens)
+        return {
+            "queries": len(delivered),
+            "context_recall": fmean(delivered),
+            "context_tokens": fmean(tokens),
+            "first_is_right": sum(first_hits) / len(delivered),
+            "precision": fmean(first_hits) if first_hits else None,
+            "unanswerable": len(abstentions),
+            "abstained": fmean(abstentions) if abstentions else None,
+        }
+
+    def gives_scores(self, settings: Settings) -> bool:
+        """Returns whether hits have scores that a threshold can apply to.
+
+        Args:
+            settings: One of the choices.
+        """
+        return settings.rerank and not self.scorers[settings.effort].order_only
 
     def _latencies(self, questions: Sequence[Question], choices: Sequence[Settings]) -> dict[object, float]:
         """Times a sample afresh, once for each choice that changes how much the model reads."""
@@ -130,6 +156,26 @@ def quality(question: Question, trace: Trace) -> float:
         trace: The search.
     """
     return measure(question, collapse(question, final_order(trace))[:10])[HEADLINE]
+
+
+def answerable(questions: Sequence[Question]) -> list[Question]:
+    """Returns the questions on which a ranking can be measured.
+
+    Args:
+        questions: Questions with and without an answer.
+    """
+    return [question for question in questions if not question.is_unanswerable]
+
+
+def to_try(name: str, values: Sequence[Any], fixed: Mapping[str, Any]) -> Sequence[Any]:
+    """Returns the values to sweep for a setting: only the caller's, if there is one.
+
+    Args:
+        name: The setting.
+        values: Those to try otherwise.
+        fixed: The settings that the caller gave.
+    """
+    return [fixed[name]] if name in fixed else values
 
 
 def _workload(settings: Settings) -> object:

@@ -9,11 +9,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 from churim.core.cache import digest
-from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
 from churim.core.overrides import SearchOverrides, shows_settings
 from churim.core.settings import Effort, Merge, Settings
-from churim.evaluation.calibration import JudgedLogits, fit_calibration, reliability, threshold_for
 from churim.evaluation.corpus import Corpus, Progress, no_progress
 from churim.evaluation.dataset import Dataset
 from churim.evaluation.labels import Question
@@ -21,7 +19,8 @@ from churim.evaluation.metrics import HEADLINE, paired_gain
 from churim.evaluation.outputs import Outputs
 from churim.evaluation.runner import Runner
 from churim.evaluation.runs import Run
-from churim.evaluation.sweep import Sweep, Trial, quality
+from churim.evaluation.sweep import Sweep, Trial, answerable, quality, to_try
+from churim.evaluation.thresholds import calibrate, choose_context
 from churim.pipeline import resolve_settings
 from churim.protocols import Retriever, Scorer
 from churim.report.pages import tuning_page
@@ -31,11 +30,7 @@ if TYPE_CHECKING:
 
 POOLS = (10, 20, 30, 50)
 _PRIOR_WEIGHTS = (1.0, 0.0, 0.5, 2.0)
-_TOP_KS = (1, 3, 5, 10)
-_CUTOFFS = (Cutoff(), Cutoff(gap=True), Cutoff(min_normalized=0.1), Cutoff(min_normalized=0.5))
 _AS_GOOD = 0.005  # settings this close to the best nDCG count as equal, and the quickest wins
-_RECALL_TRADED = 0.02  # of the answers may leave the context for a shorter one
-_SHOWN_PRECISION = 0.9  # the threshold for it is reported, though not applied, if no precision is asked for
 _FEWEST_QUESTIONS = 10
 _ENOUGH_TO_FIT = 50
 _MOST_TO_FIT = 200
@@ -104,6 +99,7 @@ def tune(
         retrievers: Searched in addition to the index's, or without an index.
         latency_ms: The most that a search may take, at p95.
         min_precision: Adds a "nothing relevant" threshold, above which this share of the top hits are right.
+            It is left out if almost nothing would pass it.
         pools: The pool sizes to try. Default: 10, 20, 30 and 50.
         efforts: The efforts to try. Default: both.
         limit: Takes a seeded sample of this many questions from each split.
@@ -124,32 +120,33 @@ def tune(
     fitting, held_out = _fitting_and_held_out(labelled, limit)
 
     start = runner.settings.without_fitted(budget_ms=None)
-    pools = _to_try("pool", pools or POOLS, fixed)
-    efforts = _to_try("effort", efforts or get_args(Effort), fixed) if isinstance(reranker, str) else [start.effort]
+    pools = to_try("pool", pools or POOLS, fixed)
+    efforts = to_try("effort", efforts or get_args(Effort), fixed) if isinstance(reranker, str) else [start.effort]
     loaded = {effort: runner.scorer(reranker, start.with_changes(effort=effort)) for effort in efforts}
     scorers = {effort: scorer for effort, scorer in loaded.items() if scorer}
     sweep = Sweep(runner, scorers, max(*pools, start.pool_size), fresh)
 
-    trials = sweep.trials(fitting, _ranking_choices(sweep, start, pools, fixed))
+    trials = sweep.trials(answerable(fitting), _ranking_choices(sweep, start, pools, fixed))
     chosen = _quickest_of_the_best(trials, latency_ms)
-    settings, contexts = _choose_context(sweep, fitting, chosen.settings, fixed)
-    held_out_quality = _compare_with_first_stage(sweep, held_out, settings, start)
-    settings, calibration = _calibrate(sweep, fitting, held_out, settings, min_precision)
+    settings, contexts = choose_context(sweep, fitting, chosen.settings, fixed)
+    held_out_quality = _compare_with_first_stage(sweep, answerable(held_out), settings, start)
+    settings, calibration = calibrate(sweep, fitting, held_out, settings, min_precision)
 
     notes = labelled.notes + runner.notes
     if min_precision and not calibration:
         notes.append(f"Without a calibration, no threshold was set for {min_precision:.0%} precision.")
-    if len(fitting) < _ENOUGH_TO_FIT:
+    if len(answerable(fitting)) < _ENOUGH_TO_FIT:
         notes.append("So few questions make these choices rough. Label a hundred before you rely on them.")
     findings = {
         "dataset": labelled.name,
-        "fitted_on": len(fitting),
+        "fitted_on": len(answerable(fitting)),
+        "fitted_on_unanswerable": len(fitting) - len(answerable(fitting)),
         "latency_ms": latency_ms,
         "sweep": [trial.to_dict() for trial in trials],
         "contexts": contexts,
         "chosen": chosen.to_dict(),
         "settings": settings.shown(),
-        "held_out": {"queries": len(held_out), **held_out_quality, **sweep.delivery(held_out, settings)},
+        "held_out": sweep.delivery(held_out, settings) | held_out_quality,
         "calibration": calibration,
         "notes": notes,
     }
@@ -178,18 +175,13 @@ def _check_arguments(
             raise InputError(f"tune cannot take {name}: it chooses the pool by latency_ms, and fits a calibration.")
 
 
-def _to_try(name: str, values: Sequence[Any], fixed: Mapping[str, Any]) -> Sequence[Any]:
-    """The values to sweep for a setting, unless the caller gave it."""
-    return [fixed[name]] if name in fixed else values
-
-
 def _fitting_and_held_out(dataset: Dataset, limit: int | None) -> tuple[list[Question], list[Question]]:
     """No question's text is on both sides."""
     # A run made for a BEIR folder seldom covers its training queries.
     is_beir_run = dataset.corpus.run and dataset.path and dataset.path.is_dir()
     if not is_beir_run and dataset.has_split("train") and dataset.has_split("test"):
         held_out = dataset.questions("test", limit)
-        training = dataset.questions("train", limit or min(len(held_out), _MOST_TO_FIT))
+        training = dataset.questions("train", limit or _MOST_TO_FIT)
         held_out_wordings = {question.wording for question in held_out}
         fitting = [question for question in training if question.wording not in held_out_wordings]
     else:
@@ -198,14 +190,16 @@ def _fitting_and_held_out(dataset: Dataset, limit: int | None) -> tuple[list[Que
         fitting_wordings = set(wordings[::2])
         fitting = [question for question in questions if question.wording in fitting_wordings]
         held_out = [question for question in questions if question.wording not in fitting_wordings]
-    if min(len(fitting), len(held_out)) < _FEWEST_QUESTIONS // 2:
-        raise InputError(f"Tuning needs at least {_FEWEST_QUESTIONS} different questions, to fit and to check on.")
+    if min(len(answerable(fitting)), len(answerable(held_out))) < _FEWEST_QUESTIONS // 2:
+        raise InputError(
+            f"Tuning needs at least {_FEWEST_QUESTIONS} different questions with an answer, to fit and to check on."
+        )
     return fitting, held_out
 
 
 def _ranking_choices(sweep: Sweep, start: Settings, pools: Sequence[int], fixed: Mapping[str, Any]) -> list[Settings]:
-    merges = _to_try("merge", ["weighted"] if sweep.runner.corpus.run else get_args(Merge), fixed)
-    weights = _to_try("prior_weight", _PRIOR_WEIGHTS, fixed)
+    merges = to_try("merge", ["weighted"] if sweep.runner.corpus.run else get_args(Merge), fixed)
+    weights = to_try("prior_weight", _PRIOR_WEIGHTS, fixed)
     choices = []
     if not (fixed.get("rerank") and sweep.scorers):
         choices += [start.with_changes(rerank=False, merge=merge) for merge in merges]
@@ -224,26 +218,6 @@ def _quickest_of_the_best(trials: Sequence[Trial], latency_ms: float | None) -> 
     return min(as_good, key=lambda trial: (trial.p95_ms, -trial.quality))
 
 
-def _gives_scores(sweep: Sweep, settings: Settings) -> bool:
-    return settings.rerank and not sweep.scorers[settings.effort].order_only
-
-
-def _choose_context(
-    sweep: Sweep, questions: Sequence[Question], settings: Settings, fixed: Mapping[str, Any]
-) -> tuple[Settings, list[dict[str, Any]]]:
-    """Returns the settings with the shortest context that loses few answers, and the figures of all that were tried."""
-    cutoffs = _to_try("cutoff", _CUTOFFS if _gives_scores(sweep, settings) else [Cutoff()], fixed)
-    contexts: list[dict[str, Any]] = []
-    for top_k, cutoff in product(_to_try("top_k", _TOP_KS, fixed), cutoffs):
-        choice = settings.with_changes(top_k=top_k, cutoff=cutoff)
-        described = {"top_k": top_k, "cutoff": choice.cutoff.model_dump(exclude_defaults=True)}
-        contexts.append(described | sweep.delivery(questions, choice))
-    enough = max(context["context_recall"] for context in contexts) - _RECALL_TRADED
-    good_enough = [context for context in contexts if context["context_recall"] >= enough]
-    shortest = min(good_enough, key=lambda context: context["context_tokens"])
-    return settings.with_changes(top_k=shortest["top_k"], cutoff=Cutoff(**shortest["cutoff"])), contexts
-
-
 def _compare_with_first_stage(
     sweep: Sweep, questions: Sequence[Question], settings: Settings, start: Settings
 ) -> dict[str, Any]:
@@ -254,43 +228,3 @@ def _compare_with_first_stage(
         after.append(quality(question, sweep.run(question, settings)))
         before.append(quality(question, sweep.run(question, first_stage)))
     return {HEADLINE: fmean(after), "without_reranker": fmean(before), "gain": paired_gain(before, after)}
-
-
-def _calibrate(
-    sweep: Sweep,
-    fitting: Sequence[Question],
-    held_out: Sequence[Question],
-    settings: Settings,
-    min_precision: float | None,
-) -> tuple[Settings, dict[str, Any] | None]:
-    """Returns the settings with a calibration and its figures, or as they were if none can be fitted."""
-    if not _gives_scores(sweep, settings):
-        return settings, None
-    fitting_hits = _top_hits(sweep, fitting, settings)
-    held_out_hits = _top_hits(sweep, held_out, settings)
-    calibration = fit_calibration(fitting_hits, sweep.scorers[settings.effort].identity)
-    if not calibration or not held_out_hits:
-        return settings, None
-
-    precision = min_precision or _SHOWN_PRECISION
-    threshold = threshold_for(fitting_hits, precision)
-    kept = [is_right for logit, is_right in held_out_hits if threshold is not None and logit >= threshold]
-    findings = reliability(calibration, fitting_hits, held_out_hits)
-    findings["threshold"] = {
-        "precision": precision,
-        "min_logit": threshold,
-        "applied": min_precision is not None and threshold is not None,
-        "held_out_precision": fmean(kept) if kept else None,
-        "held_out_answered": len(kept) / len(held_out_hits),
-    }
-    cutoff = settings.cutoff.with_changes(min_logit=threshold if min_precision else None)
-    return settings.with_changes(calibration=calibration, cutoff=cutoff), findings
-
-
-def _top_hits(sweep: Sweep, questions: Sequence[Question], settings: Settings) -> JudgedLogits:
-    hits = []
-    for question in questions:
-        ranking = sweep.run(question, settings).ranking
-        if ranking and ranking[0].logit is not None:
-            hits.append((ranking[0].logit, question.answered_by(ranking[0].passage)))
-    return hits

@@ -31,6 +31,8 @@ def evaluation_title(summary: Figures) -> str:
         summary: From `Evaluation.summary`.
     """
     title = f"{summary['dataset']}: {summary['queries']} questions"
+    if summary["unanswerable"]:
+        title += f" with an answer, and {summary['unanswerable']['queries']} without"
     return f"Upper bound, with the answers injected · {title}" if summary["experiment"] == "upper_bound" else title
 
 
@@ -40,27 +42,43 @@ def evaluation_facts(summary: Figures) -> list[str]:
     Args:
         summary: From `Evaluation.summary`.
     """
+    facts = _answer_facts(summary) if summary["queries"] else []
+    unanswerable = summary["unanswerable"]
+    if unanswerable:
+        facts.append(
+            f"Nothing was returned for {unanswerable['abstained']:.1%} of the {unanswerable['queries']} questions "
+            "without an answer."
+        )
+    return [*facts, *summary["notes"]]
+
+
+def _answer_facts(summary: Figures) -> list[str]:
     settings = summary["settings"]
     facts = [
         f"The answer was in the pool of {settings['pool']} for {summary['pool_recall']:.1%} of the questions, "
-        f"and in the context of at most {settings['top_k']} for {summary['context_recall']:.1%}."
+        f"in the context of at most {settings['top_k']} for {summary['context_recall']:.1%}, "
+        f"and the first hit for {summary['first_is_right']:.1%}.",
+        f"A context holds {summary['context_characters']:,.0f} characters on average (about "
+        f"{summary['tokens']['context']:,.0f} tokens). For {summary['abstained']:.1%} it was empty.",
     ]
+    if summary["measured_by_passage"]:
+        facts.append(
+            f"{summary['measured_by_passage']} questions name a page or a quotation, so their ranks count passages. "
+            f"The right document came first for {summary['first_document_is_right']:.1%}."
+        )
     if summary["model"]:
         gain = summary["gain"]
         added = summary["added_ms"]
         facts += [
             f"{summary['model']} won {gain['wins']}, lost {gain['losses']} and left {gain['ties']} as they were.",
             f"It added {added['p50']:.0f} ms (p50) to {added['p95']:.0f} ms (p95), and read "
-            f"{summary['tokens']['reranker']:,.0f} tokens a question. "
-            f"The context holds about {summary['tokens']['context']:,.0f} tokens.",
+            f"{summary['tokens']['reranker']:,.0f} tokens a question.",
         ]
     if summary["used_evidence"] is not None:
         facts.append(f"Where the context held the evidence, the answer used it for {summary['used_evidence']:.1%}.")
     if summary["calls"]:
         facts.append(f"Reranking made {summary['calls']:.1f} calls a question.")
-    if summary["unjudged"]:
-        facts.append(f"{summary['unjudged']} questions have no answer id and were left out.")
-    return [*facts, *summary["notes"]]
+    return facts
 
 
 def evaluation_tables(summary: Figures) -> list[Table]:
@@ -69,7 +87,12 @@ def evaluation_tables(summary: Figures) -> list[Table]:
     Args:
         summary: From `Evaluation.summary`.
     """
-    tables = [_ranking_table(summary), _rerankers_table(summary), _slices_table(summary), _misses_table(summary)]
+    tables = []
+    if summary["queries"]:
+        tables += [_ranking_table(summary), _rerankers_table(summary), _slices_table(summary)]
+    if summary["unanswerable"]:
+        tables.append(_abstention_table(summary["unanswerable"]))
+    tables.append(_misses_table(summary))
     return [table for table in tables if table.rows]
 
 
@@ -109,12 +132,22 @@ def _slices_table(summary: Figures) -> Table:
             str(group["queries"]),
             f"{group['pool_recall']:.0%}",
             f"{group['context_recall']:.0%}",
+            f"{group['first_is_right']:.0%}",
             f"{group['before']:.3f}",
             f"{group['after']:.3f}",
         ]
         for group in summary["slices"]
     ]
-    return Table("Slices", ["", "Questions", "In pool", "In context", "nDCG before", "nDCG after"], rows)
+    return Table("Slices", ["", "Questions", "In pool", "In context", "First", "nDCG before", "nDCG after"], rows)
+
+
+def _abstention_table(unanswerable: Figures) -> Table:
+    groups = {"all": unanswerable} | {f"{group['by']}: {group['name']}": group for group in unanswerable["slices"]}
+    rows = [
+        [name, str(group["queries"]), f"{group['abstained']:.0%}", f"{group['context_characters']:,.0f}"]
+        for name, group in groups.items()
+    ]
+    return Table("Questions without an answer", ["", "Questions", "Got nothing", "Characters"], rows)
 
 
 def _misses_table(summary: Figures) -> Table:
@@ -157,7 +190,8 @@ def tuning_facts(findings: Figures) -> list[str]:
         f"p95 {chosen['p95_ms']:.0f} ms.",
         f"On {held_out['queries']} held-out questions it gives nDCG@10 {held_out['nDCG@10']:.3f}, against "
         f"{held_out['without_reranker']:.3f} with no reranker (95% interval of the gain {gain['low']:+.3f} to "
-        f"{gain['high']:+.3f}). The context holds the answer for {held_out['context_recall']:.1%}.",
+        f"{gain['high']:+.3f}).",
+        f"There, {_describe_delivery(held_out)}.",
         *_calibration_facts(findings),
         *findings["notes"],
     ]
@@ -187,6 +221,16 @@ def _describe_context(settings: Figures) -> str:
     return ", ".join([f"top {settings['top_k']}", *rules])
 
 
+def _describe_delivery(delivery: Figures) -> str:
+    words = (
+        f"the context holds the answer for {delivery['context_recall']:.1%}, "
+        f"and the first hit is right for {delivery['first_is_right']:.1%}"
+    )
+    if delivery["unanswerable"]:
+        words += f"; {delivery['abstained']:.0%} of the {delivery['unanswerable']} without an answer get nothing"
+    return words
+
+
 def _calibration_facts(findings: Figures) -> list[str]:
     calibration = findings["calibration"]
     if not findings["settings"]["rerank"]:
@@ -203,14 +247,15 @@ def _calibration_facts(findings: Figures) -> list[str]:
 def _describe_threshold(threshold: Figures) -> str:
     if threshold["min_logit"] is None:
         return f'No "nothing relevant" threshold reaches {threshold["precision"]:.0%} precision.'
-    precision = threshold["held_out_precision"]
-    rightly = "" if precision is None else f", {precision:.0%} of them rightly"
-    use = "It is part of the settings." if threshold["applied"] else "--min-precision puts it into the settings."
-    return (
-        f'For {threshold["precision"]:.0%} precision, "nothing relevant" begins below logit '
-        f"{threshold['min_logit']:.2f}: {threshold['held_out_answered']:.0%} of the held-out questions keep their "
-        f"top hit{rightly}. {use}"
-    )
+    held_out = threshold["held_out"]
+    effect = f"delivers {held_out['context_recall']:.0%} of the held-out answers"
+    if held_out["precision"] is not None:
+        effect += f", and {held_out['precision']:.0%} of its first hits are right"
+    if threshold["refused"]:
+        use = "It would return almost nothing, so it is not in the settings. Ask for a lower --min-precision."
+    else:
+        use = "It is part of the settings." if threshold["applied"] else "--min-precision puts it into the settings."
+    return f"{threshold['precision']:.0%} precision needs min_logit {threshold['min_logit']:.2f}, which {effect}. {use}"
 
 
 def training_table(findings: Figures) -> Table:

@@ -56,13 +56,13 @@ def split_for_training(
         report_split = "test"
     if split is not None and split == report_split:
         raise InputError(f"Training on the {split} split and reporting on it would prove nothing. Name two splits.")
-    questions = dataset.questions(split)
+    questions = [question for question in dataset.questions(split) if question.labels]
     if not any(question.answers for question in questions):
         raise InputError("No label marks a document as relevant, so there is nothing to learn from.")
 
     notes = []
     if report_split:
-        held_out = dataset.questions(report_split, limit)
+        held_out = [question for question in dataset.questions(report_split, limit) if question.labels]
         reported = {question.wording for question in dataset.questions(report_split)}
         overlap = sum(question.wording in reported for question in questions)
         if overlap:
@@ -75,7 +75,7 @@ def split_for_training(
     training = [question for question in questions if question.wording not in reported]
 
     count = len({question.wording for question in training + held_out if question.answers})
-    if count < _FEWEST_QUESTIONS or not any(question.answers for question in training):
+    if count < _FEWEST_QUESTIONS or not held_out or not any(question.answers for question in training):
         raise InputError(
             f"Training needs at least {_FEWEST_QUESTIONS} different questions with an answer, some of them outside the "
             f"reported split, and a few hundred to help. The dataset has {count}."
