@@ -114,7 +114,7 @@ def miss_figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         if not alike:
             continue
         remedies = Counter(" and ".join(changes) for diagnosis in alike for changes in diagnosis.remedies.helpful)
-        helped = ", ".join(f"{setting} ({count} of {len(alike)})" for setting, count in remedies.most_common())
+        helped = " or ".join(f"{setting} ({count} of {len(alike)})" for setting, count in remedies.most_common())
         causes.append(
             {
                 "class": cause.failure,
@@ -122,7 +122,7 @@ def miss_figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
                 "count": len(alike),
                 "reranker_helps": RERANKER_HELPS[cause.failure],
                 "remedies": dict(remedies),
-                "advice": f"Delivered by changing {helped}." if helped else cause.advice,
+                "advice": f"A change of {helped} would deliver them." if helped else cause.advice,
             }
         )
     return {"failures": failures, "causes": causes}
