@@ -249,7 +249,8 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
 
 def _quotation_was_skipped(question: Question, answer: Candidate) -> bool:
     quotes = [label.quote for label in question.answers if label.quote and label.found_in(answer.passage)]
-    if answer.read >= 1 or not quotes:
+    # A quotation in the title is read with every window.
+    if answer.read >= 1 or not quotes or not all(squeezed(quote) in squeezed(answer.passage.text) for quote in quotes):
         return False
     text_read = squeezed("".join(answer.passage.text[start:end] for start, end in answer.spans))
     return not any(squeezed(quote) in text_read for quote in quotes)
