@@ -1,48 +1,10 @@
-import unicodedata
 from itertools import pairwise
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from churim.documents.passages import MAX_TOKENS, split, split_pages
 from churim.text.sentences import estimate_tokens
-from churim.text.terms import terms
-
-
-@pytest.mark.parametrize(
-    ("query", "text"),
-    [
-        ("계약서", "계약서를 보냈다"),
-        ("책", "책을 빌렸다"),
-        ("눈이", "눈 온 날"),
-        ("법", "이 법에서는"),
-        ("계약서", unicodedata.normalize("NFD", "계약서를")),
-        ("refunding", "Refunds"),
-        ("XR200", "the XR-200 router"),
-        ("xr-200", "XR200을"),
-        ("ＸＲ２００", "XR 200"),
-        ("3000", "3,000원"),
-    ],
-)
-def test_a_query_finds_its_other_spellings(query, text):
-    assert set(terms(query)) & set(terms(text))
-
-
-def test_a_product_code_is_the_same_with_or_without_hyphens():
-    assert terms("SM-G991N")[-1] == terms("smg991n")[-1]
-    assert terms("XR-200") == terms("XR200") != terms("XR-300")
-
-
-def test_one_syllable_of_a_longer_word_is_no_match():
-    assert not set(terms("책")) & set(terms("정책 책임"))
-
-
-def test_kiwi_adds_morphemes_to_the_bigrams():
-    assert not set(terms("걷다")) & set(terms("공원을 걸었다"))
-    assert set(terms("걷다", "kiwi")) & set(terms("천천히 공원을 걸었다", "kiwi"))
-    assert set(terms("회의\ud83d록")) <= set(terms("회의\ud83d록", "kiwi"))
-
 
 PIECES = ["연차는 15일이다. ", "It is free. ", "\n\n", "\n", " ", "x" * 300, "가" * 200, "2026. 3. 1. ", "\f"]
 

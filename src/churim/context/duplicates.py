@@ -1,6 +1,7 @@
 """Near-duplicate passages, by the Jaccard similarity of their character shingles."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,7 @@ from churim.text.language import NEGATION, NUMBER
 
 _MIN_SIMILARITY = 0.9
 _SHINGLE_LENGTH = 5
+_SIGNED_NAME = re.compile(r"[a-z][+#]+")  # C++, C# and the grade A+, whose signs the shingles leave out
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class _Sketch:
 
 
 def near_duplicates(first: str, second: str) -> bool:
-    """Tells whether two texts are 90% alike. Those that differ in a number or a negation never are: it may matter.
+    """Tells whether two texts are 90% alike.
+
+    Texts that differ in a number, a negation or a name such as C++ never are, since that may be the answer.
 
     Args:
         first: One text.
@@ -86,7 +90,7 @@ def _sketch(text: str) -> _Sketch:
     shingles = {letters[start : start + _SHINGLE_LENGTH] for start in range(len(letters) - _SHINGLE_LENGTH + 1)}
     if letters and not shingles:
         shingles = {letters}
-    facts = (*NUMBER.findall(text), *NEGATION.findall(text))
+    facts = (*NUMBER.findall(text), *NEGATION.findall(text), *_SIGNED_NAME.findall(text))
     return _Sketch(np.fromiter(map(hash, shingles), np.int64), facts)
 
 

@@ -9,7 +9,7 @@ from churim.core.errors import InputError
 from churim.core.records import Passage
 from churim.core.settings import Retrieval
 from churim.protocols import Embedder, Retriever
-from churim.text.terms import terms
+from churim.text.terms import query_terms
 
 if TYPE_CHECKING:
     from churim.index.snapshot import Snapshot
@@ -36,8 +36,8 @@ class Bm25:
             eligibility: Who asks, and when.
             limit: The most passages to return.
         """
-        distinct_terms = dict.fromkeys(terms(query, self.snapshot.layout.analyzer))
-        return self.snapshot.match(list(distinct_terms), eligibility, limit)
+        layout = self.snapshot.layout
+        return self.snapshot.match(query_terms(query, layout.analyzer, layout.analyzer_version), eligibility, limit)
 
 
 @dataclass(frozen=True)

@@ -1,54 +1,83 @@
-"""Search terms for BM25. One function serves documents and questions, so both sides always agree."""
+"""The analyzer: the search terms of passages and of questions, for BM25."""
 
 import re
-import threading
-import unicodedata
-from functools import cache, lru_cache
-from itertools import pairwise
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
-import Stemmer
-
-from churim.core.errors import needs_extra
-from churim.core.unicode import repair
+from churim.text.notations import find_notations, is_article
+from churim.text.words import (
+    acronym_terms,
+    letter_spaced_terms,
+    lower_case_acronym_terms,
+    morpheme_terms,
+    normalize,
+    word_terms,
+)
 
 Analyzer = Literal["bigram", "kiwi"]
-ANALYZER_VERSION = 1
+ANALYZER_VERSION = 2  # version 1 had the terms of words alone, and no readings of Hanja
 
-_CJK = "가-힣\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W_{_CJK}]"
-_WORD = re.compile(rf"(?P<cjk>[{_CJK}]+)|{_LETTER}+(?:[-‐‑–_./,]{_LETTER}+)*")
-_PART = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)", re.ASCII)
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
-# What may follow a one-syllable noun. Longer nouns need no list, as their bigrams match under any ending.
-_PARTICLES = re.compile(
-    "(?:들)?(?:에서|에게|으로|이나|이란|이랑|부터|까지|보다|처럼|마다|하고|[의에로와과랑])?(?:[은는이가을를도만의]|이다|입니다)?"
-)
-_STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "a an and are as at be but by did do does for how if in into is it of on or s such that the their then there "
-        "these they this to was were what when where which who why will with",
-    )
-)
-_MAX_TERM_LENGTH = 64
-_stemmer_lock = threading.Lock()
-_stemmer = Stemmer.Stemmer("english")
+# C++, C# and F#, which are not C or F.
+_SIGNED_LETTER = re.compile(r"(?<![a-z\d])[a-z](?:\+\+|#)(?![a-z+#])")
+_IN_HEADING = "#"  # marks the term of an article that the passage is part of, and does not merely cite
 
 
-def terms(text: str, analyzer: Analyzer = "bigram") -> list[str]:
-    """Returns a text's search terms: syllable bigrams for Korean, Chinese and Japanese, and stems for other words.
+def terms(text: str, analyzer: Analyzer = "bigram", headings: Sequence[str] = ()) -> list[str]:
+    """Returns a passage's search terms: those of its words, and of its dates, articles and amounts.
 
     Args:
-        text: A passage or a question.
+        text: The passage, with its title and headings.
         analyzer: "kiwi" adds Korean morphemes.
+        headings: The headings above the passage. One that opens with an article's number gives a further term.
     """
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", repair(text))).casefold()
+    text = normalize(text)
+    lower_case = text.casefold()
+    found = _plain_terms(lower_case) + letter_spaced_terms(text)
+    found += acronym_terms(text)
+    as_written = set(found)
+    for notation in find_notations(lower_case):
+        found += [term for term in notation.terms if term not in as_written]
+        if lower_case.startswith("원", notation.end) and "원" not in as_written:
+            found.append("원")  # a word of its own in 3,000,000원, so also in 300만원
+    for heading in headings:
+        found += _heading_terms(heading)
+    if analyzer == "kiwi":
+        found += morpheme_terms(lower_case)
+    return found
+
+
+def query_terms(question: str, analyzer: Analyzer = "bigram", version: int = ANALYZER_VERSION) -> list[str]:
+    """Returns a question's distinct search terms.
+
+    A date, an article or an amount gives the same terms however it is typed. Those of its spelling are left out, or
+    300만원 would match 500만원 as well as it matches 3,000,000원.
+
+    Args:
+        question: The question.
+        analyzer: The one that made the index.
+        version: The version of it that made the index.
+    """
+    question = normalize(question)
+    lower_case = question.casefold()
     found: list[str] = []
-    for match in _WORD.finditer(_THOUSANDS.sub("", text)):
-        found += _syllable_terms(match[0]) if match["cjk"] else _word_terms(match[0])
-    return found + _morphemes(text) if analyzer == "kiwi" else found
+    other_words = ""
+    position = 0
+    for notation in find_notations(lower_case):
+        found += notation.terms
+        found += [_IN_HEADING + term for term in notation.terms if is_article(term)]
+        if notation.is_certain:
+            found += _distinctive_figures(notation.amount)
+            other_words += lower_case[position : notation.start] + " "
+            position = notation.end
+    other_words += lower_case[position:]
+
+    found += _plain_terms(other_words) + letter_spaced_terms(other_words)
+    found += [*acronym_terms(question), *lower_case_acronym_terms(lower_case)]
+    if version == 1:
+        found += word_terms(lower_case)
+    if analyzer == "kiwi":
+        found += morpheme_terms(lower_case)
+    return list(dict.fromkeys(found))
 
 
 def content_words(text: str) -> int:
@@ -57,33 +86,23 @@ def content_words(text: str) -> int:
     Args:
         text: The question.
     """
-    return sum(bool(terms(word)) for word in text.split())
+    return sum(bool(word_terms(word)) for word in normalize(text).casefold().split())
 
 
-def _syllable_terms(run: str) -> list[str]:
-    bigrams = [first + second for first, second in pairwise(run)]
-    return [run[0], *bigrams] if _PARTICLES.fullmatch(run, 1) else bigrams
+def _plain_terms(lower_case: str) -> list[str]:
+    if "++" not in lower_case and "#" not in lower_case:
+        return word_terms(lower_case)
+    return word_terms(_SIGNED_LETTER.sub(" ", lower_case)) + _SIGNED_LETTER.findall(lower_case)
 
 
-@lru_cache(maxsize=1 << 16)
-def _word_terms(word: str) -> tuple[str, ...]:
-    """A compound gives its parts and their join, so that XR-200, XR200 and XR 200 find each other."""
-    parts = _PART.findall(word)
-    kept = [*parts, "".join(parts)] if len(parts) > 1 else parts
-    with _stemmer_lock:
-        return tuple(_stemmer.stemWord(part)[:_MAX_TERM_LENGTH] for part in kept if part not in _STOP_WORDS)
+def _distinctive_figures(amount: str) -> list[str]:
+    """The 1577 of 1,577 million also finds a table that is "in millions". The 300 of 300만 would find anything."""
+    return [figures for figures in re.findall(r"[\d.]+", amount) if len(figures.replace(".", "").strip("0")) >= 3]
 
 
-def _morphemes(text: str) -> list[str]:
-    """Kiwi's content morphemes, marked so that they do not count as bigrams."""
-    if not re.search("[가-힣]", text):
+def _heading_terms(heading: str) -> list[str]:
+    heading = normalize(heading).casefold()
+    first = next(find_notations(heading), None)
+    if first is None or any(character.isalnum() for character in heading[: first.start]):
         return []
-    content = ("NNG", "NNP", "NR", "VV", "VA", "XR")
-    return ["_" + token.form.replace(" ", "") for token in _kiwi().tokenize(text) if token.tag.startswith(content)]
-
-
-@cache
-def _kiwi() -> Any:
-    with needs_extra("kiwi", "The kiwi analyzer"):
-        from kiwipiepy import Kiwi
-    return Kiwi(num_workers=1)
+    return [_IN_HEADING + term for term in first.terms if is_article(term)]
