@@ -107,7 +107,7 @@ def test_the_trace_accounts_for_every_candidate_and_survives_the_log(manuals, re
     trace = pipeline.search(CARRY_OVER, top_k=2, groups=["hr"]).trace
     outcomes = [candidate.outcome for candidate in trace.candidates]
     assert (outcomes.count("delivered"), outcomes.count("top_k"), set(outcomes[4:])) == (2, 2, {"beyond_pool"})
-    assert list(trace.stages) == ["bm25", "dense", "fusion", "rerank", "context"]
+    assert list(trace.stages) == ["bm25", "dense", "fusion", "rewriting", "rerank", "context"]
     assert trace.stages["rerank"].tokens > 0
     assert (trace.groups, trace.model, trace.index_version) == (["hr"], reranker.name, manuals.info()["version"])
     assert find_logged(tmp_path / "log", trace.request_id).to_dict() == trace.to_dict()

@@ -46,6 +46,7 @@ VALUES = {
     ),
     "calibration": st.none() | st.builds(Calibration, scorer=st.text(), slope=NUMBERS, intercept=NUMBERS),
     "retrieval": st.sampled_from(["hybrid", "bm25", "dense"]),
+    "synonyms": st.sampled_from([None, "약어.txt", "/etc/churim/synonyms.txt"]),
     "merge": st.sampled_from(["weighted", "rrf", "naive"]),
     "pool": st.none() | st.integers(1, 10_000),
     "rerank": st.booleans(),

@@ -26,6 +26,8 @@ from churim.rerank.reranker import Reranker
 from churim.retrieval.fusion import collect, merge
 from churim.retrieval.prior import advise
 from churim.retrieval.retrievers import index_retrievers
+from churim.retrieval.rewriting import retrieve_and_rewrite
+from churim.retrieval.synonyms import load_synonyms
 from churim.text.sentences import estimate_tokens
 
 if TYPE_CHECKING:
@@ -79,6 +81,8 @@ class Pipeline:
         self.retrievers = tuple(retrievers)
         self.log = log
         self.settings = resolve_settings(reranker, settings, overrides)
+        if self.settings.synonyms:
+            load_synonyms(self.settings.synonyms)  # so that a wrong file is refused now
         self.reranker: Scorer | None = None
         if self.settings.rerank:
             self.reranker = Reranker(settings=self.settings) if isinstance(reranker, str) else reranker
@@ -212,25 +216,31 @@ class Pipeline:
             retrievers = (*index_retrievers(self.index, snapshot, settings.retrieval), *retrievers)
 
         depth = max(DEPTH, settings.pool_size)
+        run_retrievers = partial(self._run_retrievers, trace, retrievers, eligibility, depth)
+        retrieve_and_rewrite(trace, run_retrievers, snapshot, eligibility, settings.synonyms)
+        with trace.stage("fusion"):
+            advise(trace.search_query, trace.candidates)
+        return trace
+
+    def _run_retrievers(
+        self, trace: Trace, retrievers: Sequence[Retriever], eligibility: Eligibility, depth: int, query: str
+    ) -> None:
         rankings = {}
         for retriever in retrievers:
             if retriever.name in rankings:
                 raise InputError(f"Two retrievers are called {retriever.name!r}.")
             with trace.stage(retriever.name) as stage:
-                found = RetrievalResult.of(retriever.retrieve(trace.query, eligibility, depth) if query.strip() else [])
+                found = RetrievalResult.of(retriever.retrieve(query, eligibility, depth) if query.strip() else [])
             stage.calls += found.calls
-            trace.notes += found.notes
+            trace.notes += [note for note in found.notes if note not in trace.notes]
             trace.score_kinds[retriever.name] = score_kind(retriever)
             rankings[retriever.name] = found.passages
-
         with trace.stage("fusion"):
             trace.candidates = collect(rankings, eligibility)
-            advise(trace.query, trace.candidates)
-        return trace
 
     def _choose_pool(self, trace: Trace, settings: Settings) -> None:
         with trace.stage("fusion"):
-            trace.candidates = merge(trace.query, trace.candidates, settings.merge)
+            trace.candidates = merge(trace.search_query, trace.candidates, settings.merge)
             for rank, candidate in enumerate(trace.candidates[: settings.pool_size], 1):
                 candidate.pool_rank = rank
                 candidate.final_rank = rank
@@ -251,7 +261,7 @@ class Pipeline:
             passages = [
                 replace(candidate.passage, advice=settings.prior_weight * candidate.shortfall) for candidate in pool
             ]
-            scored = ScoreResult.of(scorer.score(trace.query, passages, deadline, cancel) if pool else [])
+            scored = ScoreResult.of(scorer.score(trace.search_query, passages, deadline, cancel) if pool else [])
             put_in_order(pool, scored.judgements, settings.prior_weight, settings.calibration, scorer.order_only)
         stage.tokens = scored.tokens
         stage.calls = scored.calls

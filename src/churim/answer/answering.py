@@ -130,13 +130,13 @@ class Answer:
         trace = self._trace
         started = time.perf_counter()
         try:
-            asked_in = language(trace.query)
+            asked_in = language(trace.search_query)
             if not self._passages:
                 self._reply.text = _NOTHING_FOUND.get(asked_in, _NOTHING_FOUND["en"])
                 yield self._reply.text
                 return
             task = _TASK.format(language=_LANGUAGE_NAMES.get(asked_in, "the language of the question"))
-            yield from self._chat.stream(task, canonical(as_data(trace.query, self._passages)), self._reply)
+            yield from self._chat.stream(task, canonical(as_data(trace.search_query, self._passages)), self._reply)
             trace.stages["answer"] = Stage((time.perf_counter() - started) * 1000, self._reply.tokens, calls=1)
             _record_citations(trace, self._reply)
         except Exception as error:
@@ -184,7 +184,7 @@ def _pack_context(trace: Trace, budget: int) -> list[dict[str, str]]:
         if packed and stage.tokens + estimate_tokens(title + whole) > budget:
             candidate.outcome = "token_budget"
             continue
-        text, _ = excerpt(trace.query, whole, max(budget - estimate_tokens(title), budget // 2))
+        text, _ = excerpt(trace.search_query, whole, max(budget - estimate_tokens(title), budget // 2))
         if text != whole:
             trace.notes.append("Only an excerpt of the best passage fits context_tokens.")
         packed.append({"title": title, "text": text} if title else {"text": text})

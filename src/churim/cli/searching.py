@@ -36,7 +36,9 @@ def search(
     if as_json:
         print_json({"hits": [asdict(hit) for hit in result.hits], "trace": result.trace.to_dict()})
     else:
-        show_hits(query, result.hits, [candidate.pool_rank or 0 for candidate in result.trace.context])
+        show_hits(
+            result.trace.search_query, result.hits, [candidate.pool_rank or 0 for candidate in result.trace.context]
+        )
     _say_notes_and_costs(result.trace)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
 from churim.core.cutoff import Cutoff
@@ -41,6 +42,7 @@ class SearchOverrides(RerankerOverrides, total=False):
     model: str | None
     profile: Profile | None
     retrieval: Retrieval | None
+    synonyms: str | Path | None
     merge: Merge | None
     pool: int | None
     rerank: bool | None

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
@@ -57,6 +57,11 @@ def without_secrets(url: str) -> str:
         url: A URL. Any other text is returned as it is.
     """
     return re.sub(r"(?<=://)[^/]*@|\?[^#+]*", "", url) if "://" in url else url
+
+
+def _absolute(path: Path | str | None) -> Path | None:
+    """Saved settings then name the same file from any folder."""
+    return Path(path).absolute() if path else None
 
 
 class Calibration(ValidatedModel):
@@ -133,6 +138,9 @@ class Settings(ValidatedModel):
 
     retrieval: Annotated[Retrieval, Group.SEARCH] = Field(
         default="hybrid", description="Which of the index's retrievers run."
+    )
+    synonyms: Annotated[Path | str | None, AfterValidator(_absolute), Group.SEARCH] = Field(
+        default=None, description="A text file with one group of synonyms on each line, such as: 법카, 법인카드"
     )
     merge: Annotated[Merge, Group.SEARCH] = Field(
         default="weighted", description="How the retrievers' lists are merged."

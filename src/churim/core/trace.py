@@ -119,7 +119,7 @@ class Trace:
     """The record of one request.
 
     Attributes:
-        query: The question.
+        query: The question, as it was typed.
         groups: The asker's groups.
         as_of: The day on which documents had to be valid.
         where: The metadata that documents had to have.
@@ -131,6 +131,7 @@ class Trace:
         notes: What the user should know, such as a fallback or a partial result.
         score_kinds: What each retriever declared its scores to be, by its name.
         settings: The settings that shaped the ranking and the context.
+        rewritten_query: The question with its typos repaired and in the documents' own words, if that changed it.
     """
 
     query: str
@@ -145,6 +146,12 @@ class Trace:
     notes: list[str] = field(default_factory=list)
     score_kinds: dict[str, ScoreKind] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    rewritten_query: str | None = None
+
+    @property
+    def search_query(self) -> str:
+        """The question as the retrievers, the reranker and the LLM read it."""
+        return self.rewritten_query or self.query
 
     @property
     def ms(self) -> float:

@@ -52,7 +52,9 @@ def side_by_side(
             "hidden": is_hidden,
         }
         # A hidden candidate is described as an empty one, so that no field can give its words away.
-        described.append(place | _words(trace.query, Candidate(Passage(passage.id, "")) if is_hidden else candidate))
+        described.append(
+            place | _words(trace.search_query, Candidate(Passage(passage.id, "")) if is_hidden else candidate)
+        )
     return described
 
 

@@ -41,6 +41,15 @@ def readings(character: str) -> tuple[str, ...]:
     return _readings_by_character().get(character, (character,))
 
 
+def is_sino_korean(word: str) -> bool:
+    """Tells whether each syllable of a word is the reading of some Hanja, as in most words of an office.
+
+    Args:
+        word: Hangul syllables.
+    """
+    return all(syllable in _CHARACTERS_PER_READING for syllable in word)
+
+
 @cache
 def _readings_by_character() -> dict[str, tuple[str, ...]]:
     characters = bytes(byte for row in _ROWS for cell in _CELLS for byte in (row, cell)).decode("euc_kr")

@@ -12,7 +12,7 @@ NEGATION = re.compile(
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 # A year, a date or a version number, as in the file names 규정_2026.md and manual_v2.1.pdf.
 VERSION_MARK = re.compile(r"(?<![a-z\d])(?:19|20)\d\d(?:[-.]?\d\d){0,2}(?!\d)|(?<![a-z])v\d+(?:\.\d+)*")
-PRODUCT_CODE = re.compile(r"[A-Za-z]+-?\d{2,}[A-Za-z\d-]*|[A-Za-z]+\d+-[A-Za-z\d]+")
+PRODUCT_CODE = re.compile(r"(?<![A-Za-z])[A-Za-z]+(?:-?\d{2,}[A-Za-z\d-]*|\d+-[A-Za-z\d]+)")
 
 _SCRIPTS = {"ko": re.compile("[가-힣]"), "en": re.compile("[A-Za-z]"), "other": re.compile(r"[^\W\d_A-Za-z가-힣]")}
 _LETTER_WEIGHTS = {"ko": 4, "en": 1, "other": 4}  # Korean is full of Latin names, so a syllable counts for four letters

@@ -246,7 +246,7 @@ _FORMS = [
     ),
     _Form(rf"(?<=[$€£₩])(?P<amount>{_DIGITS})(?P<unit>[kmb])\b", _read_english_amount),
     _Form(r"(?P<amount>\d{4,15})\.00(?![\d.]\d|\d)", lambda match: [match["amount"]]),
-    _Form(r"(?P<amount>[1-9]\d{1,11}00)(?![a-z\d]|[-./]\d)", lambda match: [match["amount"]], is_certain=False),
+    _Form(r"(?P<amount>[1-9]\d{1,11}00)(?![a-z\d년]|[-./]\d)", lambda match: [match["amount"]], is_certain=False),
 ]
 
 # Trying every form at every character would be slow, so one pattern first finds the places where any of them fits.
