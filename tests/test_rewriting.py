@@ -1,5 +1,6 @@
 """Questions as people type them: repairs, synonyms, and the documents' own spelling."""
 
+import json
 import unicodedata
 from datetime import date
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from churim import ChurimError, Document, Index, Passage, Pipeline, Settings
 from churim.core.trace import find_logged
+from churim.evaluation import evaluate
 from churim.index.snapshot import Snapshot
 from churim.retrieval.synonyms import Synonyms
 from churim.text.keyboard import korean_corrections, to_hangul, to_keys
@@ -257,3 +259,14 @@ def test_the_terminal_says_what_was_searched_for(office, tmp_path):
     (tmp_path / "synonyms.txt").write_text("법카, 법인카드", "utf-8")
     output = churim("search", "법카 gkseh", "--index", office.location, "--synonyms", tmp_path / "synonyms.txt")
     assert "Searched for “법인카드 한도”, since nothing matches gkseh." in output
+
+
+def test_a_report_counts_rewritten_questions_without_their_words(office, tmp_path):
+    rows = "question,answer_ids,groups\n정리해거,forbidden,hr\ndusck,leave,\n연차,leave,\n"
+    (tmp_path / "questions.csv").write_text(rows, "utf-8")
+    evaluation = evaluate(tmp_path / "questions.csv", index=office)
+    evaluation.write_report(tmp_path / "report.html")
+    assert any(note.startswith("On 2 of 3 questions") for note in evaluation.notes)
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "정리해고" not in report
+    assert json.dumps("정리해고").strip('"') not in report

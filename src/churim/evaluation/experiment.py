@@ -285,7 +285,12 @@ def _notes_on(outcomes: Sequence[Outcome], scorer: CachedScorer | None) -> list[
     """Each kind of note in the traces once, and what else bears on one reranker's figures."""
     by_kind = defaultdict(list)
     for outcome in outcomes:
+        rewritten = outcome.trace.rewritten_query
         for note in outcome.trace.notes:
+            if rewritten and rewritten in note:
+                # Its words may come from a restricted document, and a report is passed on.
+                by_kind["rewritten"].append("The question was rewritten. `churim explain` shows how.")
+                continue
             without_particulars = re.sub(r"\(.*\)|\[.*\]|\d+", "", note)
             by_kind[without_particulars].append(note)
     notes = [f"On {len(alike)} of {len(outcomes)} questions, as here: {alike[0]}" for alike in by_kind.values()]
