@@ -10,7 +10,7 @@ from churim.core.records import Hit
 from churim.core.trace import Stage, Trace
 from churim.core.unicode import canonical
 from churim.llm import Chat, Reply, as_data
-from churim.text.focus import excerpt
+from churim.text.excerpts import excerpt
 from churim.text.language import language
 from churim.text.sentences import estimate_tokens
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from churim.core.records import PUBLIC, Passage, Span
 from churim.core.trace import Candidate, Trace
-from churim.text.focus import closest_sentence
+from churim.text.excerpts import closest_sentence
 
 _SHOWN_CHARACTERS = 240
 _OUTCOME_WORDS = {

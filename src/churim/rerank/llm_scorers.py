@@ -15,7 +15,7 @@ from churim.core.unicode import canonical
 from churim.llm import Chat, as_data
 from churim.protocols import ScoreResult
 from churim.runtime.executor import should_stop
-from churim.text.focus import excerpt
+from churim.text.excerpts import excerpt
 
 _EXCERPT_TOKENS = 200
 _TITLE_CHARACTERS = 200

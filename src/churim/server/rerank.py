@@ -18,7 +18,7 @@ from churim.rerank.reranker import MAX_CHARACTERS
 from churim.server.bodies import MAX_DOCUMENTS, JsonReply, Query, scores_or_ranks
 from churim.server.errors import Refused
 from churim.server.services import SharedServices
-from churim.text.focus import opening
+from churim.text.excerpts import opening
 
 router = APIRouter(tags=["rerank"])
 
