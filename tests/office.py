@@ -66,11 +66,12 @@ def slides():
     return saved(deck)
 
 
-def workbook(formats=(), **sheets):
+def workbook(formats=(), hidden=(), **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
         for row in rows:
             sheet.append(row)
         for cell, pattern in dict(formats).items():

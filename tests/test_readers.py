@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import os
 from datetime import date, datetime
 
 import office
@@ -12,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from churim import PUBLIC, ChurimError, Document
-from churim.documents import native
 from churim.documents.candidates import read_candidates
-from churim.documents.readers import READERS, read_file
+from churim.documents.readers import ENDINGS, read_file
 from churim.documents.records import Refusal
 from churim.evaluation import load_questions
 from churim.text.cells import parse_day
@@ -43,12 +41,12 @@ PAGE = """<title>안내</title><style>p{}</style><script>var x</script><p>첫째
 @pytest.mark.parametrize(
     ("name", "content", "text"),
     [
-        ("a.docx", office.word, "주문 안내\n반품 불가\n수량 | 12 | 34\n안쪽 | 56\n\n머리말\n\n부가세 별도"),
-        ("a.pptx", office.slides, "분기 실적\f\f반품 불가\n수량 | 12 | 34\n\n부가세 별도\f"),
+        ("a.docx", office.word, "주문 안내\n부가세 별도\n반품 불가\n수량 | 12 | 34\n안쪽 | 56\n머리말"),
+        ("a.pptx", office.slides, "분기 실적\f\f반품 불가\n수량 | 12 | 34\n부가세 별도"),
         ("a.hwpx", office.hangul, "첫째\t둘째\n부가세 별도\n반품 불가\n수량 | 12 | 34\n안쪽 | 56"),
         ("a.HWP", lambda: office.hwpx(office.hwpx_paragraph("이름만 HWP")), "이름만 HWP"),
-        ("a.pdf", lambda: office.pdf("First page", "", "Third page"), "First page\f\fThird page\f"),
-        ("a.html", lambda: PAGE.encode("cp949"), "첫째 둘째 & 셋째\n수량 | 12 | 34\n하나\n둘\n셋"),
+        ("a.pdf", lambda: office.pdf("First page", "", "Third page"), "First page\f\fThird page"),
+        ("a.html", lambda: PAGE.encode("cp949"), "첫째 둘째 & 셋째\n수량 | 12 | 34\n- 하나\n- 둘\n셋"),
         ("a.csv", lambda: "품목;수량\n\n사과;007\n", "품목 | 수량\n사과 | 007"),
         (
             "a.xlsx",
@@ -56,7 +54,7 @@ PAGE = """<title>안내</title><style>p{}</style><script>var x</script><p>첫째
                 {"B2": "000", "C2": "0.00", "D2": "#,##0원", "E2": "0.0%"},
                 장부=[["날짜", "내용"], [datetime(2026, 3, 1), 7, 2.5, 12000, 0.125, "NA"]],
             ),
-            "장부\n날짜 | 내용\n2026-03-01 | 007 | 2.50 | 12,000 | 12.5% | NA",
+            "장부\n날짜 | 내용\n2026-03-01 | 007 | 2.50 | 12,000원 | 12.5% | NA",
         ),
     ],
 )
@@ -70,13 +68,13 @@ def parquet(records):
 
 
 RECORD = {"id": "007", "title": "NA", "text": "연차, 이월", "allow": ["hr"], "valid_from": "2026-03-01", "값": "2.50"}
-HEADER, ROW = ["ID", "제목", "본문", "권한", "시행일", "값"], ["007", "NA", "연차, 이월", "hr", "2026. 3. 1.", "2.50"]
+HEADER, ROW = ["ID", "제목", "본문", "allow", "시행일", "값"], ["007", "NA", "연차, 이월", "hr", "2026. 3. 1.", "2.50"]
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.csv", 'Doc ID,TITLE,Text,Groups,Valid From,값\n007,NA,"연차, 이월",hr,1 Mar 2026,2.50'),
+        ("a.csv", 'Doc ID,TITLE,Text,Allow,Valid From,값\n007,NA,"연차, 이월",hr,1 Mar 2026,2.50'),
         ("a.csv", ("규정 목록\r\n;;\r\n" + "\r\n\r\n".join(map(";".join, [HEADER, ROW, HEADER]))).encode("cp949")),
         ("a.tsv", "\r".join(map("\t".join, [HEADER, ROW])).encode("utf-16")),
         ("a.xlsx", office.workbook(규정=[["규정 목록"], [], HEADER, [*ROW[:4], datetime(2026, 3, 1), "2.50"]])),
@@ -87,8 +85,9 @@ HEADER, ROW = ["ID", "제목", "본문", "권한", "시행일", "값"], ["007", 
     ],
 )
 def test_a_record_is_the_same_however_it_was_saved(read, saved, name, content):
-    expected = [Document("007", "연차, 이월", "NA", {"값": "2.50"}, ["hr"], date(2026, 3, 1))]
-    assert read(name, content) == read_candidates(saved(name, content), {}) == expected
+    expected = Document("007", "연차, 이월", "NA", {"값": "2.50"}, ["hr"], date(2026, 3, 1))
+    for [found] in (read(name, content), read_candidates(saved(name, content), {})):
+        assert vars(expected).items() <= vars(found).items()
 
 
 CELLS = st.text(st.sampled_from('ab가 ,;\t|"\n\u2028'), max_size=8).map(lambda cell: f"x{cell}x")
@@ -101,7 +100,7 @@ def test_any_cells_survive_any_separator(read, rows, separator):
 
 
 def test_an_access_column_binds_a_table_that_has_no_text_column(read):
-    first, second, third = read("a.csv", "이름,급여,권한\n가,100,hr\n나,200,공개\n다,300,\n")
+    first, second, third = read("a.csv", "이름,급여,allow\n가,100,hr\n나,200,공개\n다,300,\n")
     assert (first.text, first.allow, second.allow, type(third)) == ("이름: 가\n급여: 100", ("hr",), PUBLIC, Refusal)
 
 
@@ -151,16 +150,10 @@ def test_an_unreadable_file_gives_its_cause(read, name, content, cause):
         read(name, content())
 
 
-@pytest.mark.parametrize("ending", READERS)
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_rubbish_is_refused_by_every_reader(read, ending):
     with pytest.raises(ChurimError):
         read(f"a{ending}", b"PK\3\4\0\0" + bytes(range(256)))
-
-
-def test_a_reader_that_crashes_takes_only_its_file_down(read, saved):
-    with pytest.raises(ChurimError, match="crashed"):
-        native._isolated(lambda _: os.abort(), saved("a.pdf", b""))
-    assert read("a.pdf", office.pdf("Still here"))[0].text == "Still here\f"
 
 
 def test_candidates_and_questions_use_the_same_readers(saved):

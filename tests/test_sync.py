@@ -183,13 +183,24 @@ def test_a_record_moves_between_files_with_its_access(index, folder):
     assert (sync(index, folder).skipped, find(index), find(index, groups=["hr"])) == ({}, [], ["x"])
 
 
-def test_a_renamed_file_embeds_nothing(tmp_path, folder, monkeypatch):
+def test_a_renamed_file_is_found_by_its_new_name(tmp_path, folder):
     (folder / "a.md").write_text(f"---\nseries: s\n---\n{TEXT}")
     sync(index := Index(tmp_path / "index"), folder)
-    (folder / "a.md").rename(folder / "b.md")
-    monkeypatch.delattr(LocalEmbedder, "passages")
+    (folder / "a.md").rename(folder / "vacation.md")
     report = sync(index, folder)
-    assert (report.removed, report.skipped, ids(Pipeline(index, None).search("carry over").hits)) == (1, {}, ["b.md"])
+    assert (report.removed, report.skipped, ids(Pipeline(index, None).search("vacation").hits)) == (
+        1,
+        {},
+        ["vacation.md"],
+    )
+
+
+def test_a_renamed_file_of_records_embeds_nothing(tmp_path, folder, monkeypatch):
+    (folder / "a.jsonl").write_text(lines({"id": "x", "text": TEXT}))
+    sync(index := Index(tmp_path / "index"), folder)
+    (folder / "a.jsonl").rename(folder / "b.jsonl")
+    monkeypatch.delattr(LocalEmbedder, "passages")
+    assert (sync(index, folder).skipped, ids(Pipeline(index, None).search("carry over").hits)) == ({}, ["x"])
 
 
 def test_ignored_files_leave_and_stay_out(index, folder):

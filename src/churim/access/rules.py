@@ -95,6 +95,7 @@ class Policy:
         ignore: Patterns of files to pass over.
         columns: For a field, the column that the user named for it.
         data_fields: Fields that look like access, but that the user declared to be data.
+        ocr: Whether Tesseract reads scanned pages.
     """
 
     source: str
@@ -106,6 +107,7 @@ class Policy:
     ignore: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     data_fields: tuple[str, ...] = ()
+    ocr: bool = False
 
     @cached_property
     def root(self) -> str:
@@ -143,6 +145,7 @@ class Policy:
             ignore=(*(pattern for pattern in self.ignore if pattern not in given.ignore), *given.ignore),
             columns={**self.columns, **given.columns},
             data_fields=tuple(dict.fromkeys(self.data_fields + given.data_fields)),
+            ocr=self.ocr or given.ocr,
         )
 
     def to_json(self) -> str:

@@ -1,11 +1,13 @@
 """An LLM's answer from a search's context, and the passages that it cites."""
 
+import json
 import re
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from churim.core.places import place_fields
 from churim.core.records import Hit
 from churim.core.trace import Stage, Trace
 from churim.core.unicode import canonical
@@ -36,6 +38,7 @@ class Citation:
         passage: Its position among the document's passages, from 0.
         start: Where it begins in the document, in characters.
         text: The passage.
+        section: The headings above it, outermost first.
     """
 
     number: int
@@ -45,6 +48,7 @@ class Citation:
     passage: int
     start: int
     text: str
+    section: tuple[str, ...] = ()
 
 
 class Answer:
@@ -95,7 +99,9 @@ class Answer:
             if 0 < number <= len(self.hits):
                 cited = self._trace.context[number - 1].passage
                 citations.append(
-                    Citation(number, cited.id, cited.title, cited.page, cited.number, cited.start, cited.text)
+                    Citation(
+                        number, cited.id, cited.title, cited.page, cited.number, cited.start, cited.text, cited.section
+                    )
                 )
         return citations
 
@@ -173,20 +179,21 @@ def _record_citations(trace: Trace, reply: Reply) -> None:
         trace.notes.append("The answer was cut short. llm_max_tokens sets its length.")
 
 
-def _pack_context(trace: Trace, budget: int) -> list[dict[str, str]]:
+def _pack_context(trace: Trace, budget: int) -> list[dict[str, Any]]:
     """Takes whole passages, best first, while they fit. If not even the best does, takes an excerpt of it."""
-    packed: list[dict[str, str]] = []
+    packed: list[dict[str, Any]] = []
     stage = trace.stages["context"]
     stage.tokens = 0
     for candidate in trace.context:
-        title = candidate.passage.title
+        place = place_fields(candidate.passage)
+        place_tokens = estimate_tokens(json.dumps(list(place.values()), ensure_ascii=False)) if place else 0
         whole = candidate.passage.text
-        if packed and stage.tokens + estimate_tokens(title + whole) > budget:
+        if packed and stage.tokens + place_tokens + estimate_tokens(whole) > budget:
             candidate.outcome = "token_budget"
             continue
-        text, _ = excerpt(trace.search_query, whole, max(budget - estimate_tokens(title), budget // 2))
+        text, _ = excerpt(trace.search_query, whole, max(budget - place_tokens, budget // 2))
         if text != whole:
             trace.notes.append("Only an excerpt of the best passage fits context_tokens.")
-        packed.append({"title": title, "text": text} if title else {"text": text})
-        stage.tokens += estimate_tokens(title + text)
+        packed.append(place | {"text": text})
+        stage.tokens += place_tokens + estimate_tokens(text)
     return packed

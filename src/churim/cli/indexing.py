@@ -1,7 +1,7 @@
-"""`churim index`, `delete`, `purge` and `info`."""
+"""`churim index`, `show`, `delete`, `purge` and `info`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ from churim.access.groups import parse_allow
 from churim.access.rules import Rule
 from churim.cli import options
 from churim.cli.terminal import out, plain, print_json, progress_bars, say
-from churim.core.errors import InputError
+from churim.core.errors import InputError, error_location
 
 if TYPE_CHECKING:
     from churim.index.store import Index
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 _MOST_NAMES = 10  # in one message
 _MOST_MESSAGES = 30
+_SHOWN_FIELDS = ("id", "number", "start", "page", "title", "section", "header", "text")
 
+_OCR_HELP = "Read scanned PDF pages with a locally installed Tesseract."
 _remembered = options.in_panel("Remembered for the folder")
 
 
@@ -38,6 +40,7 @@ def folder_policy(
     data_field: Annotated[
         list[str] | None, _remembered("A field that looks like access, such as group, but is data.", metavar="NAME")
     ] = None,
+    ocr: Annotated[bool, _remembered(_OCR_HELP, "--ocr")] = False,
     forget: Annotated[bool, _remembered("Drop what is remembered. Documents keep their groups.", "--forget")] = False,
     moved_from: Annotated[
         Path | None, _remembered("Where the folder was before. Its documents and rules are taken over.")
@@ -54,6 +57,7 @@ def folder_policy(
         "ignore": ignore or (),
         "columns": dict(options.assignments(column, "--column")),
         "data_fields": data_field or (),
+        "ocr": ocr,
         "forget": forget,
         "moved_from": moved_from,
     }
@@ -69,6 +73,9 @@ def index(
     vectors: options.Vectors = True,
     analyzer: options.Terms = None,
     timezone: Annotated[str | None, Option(help="For a new index: where its days begin. Default: here.")] = None,
+    passage_tokens: Annotated[
+        int | None, Option(help="The most tokens in a passage. Default: the index's, or 400. A change cuts anew.")
+    ] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Embed on the Ray cluster at this address.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -87,6 +94,7 @@ def index(
         embedder=(embedder or "default") if vectors else None,
         analyzer=analyzer,
         timezone=timezone,
+        passage_tokens=passage_tokens,
         embedding=RayEmbedding(ray) if ray else embed_here,
     )
 
@@ -102,16 +110,48 @@ def index(
 
     counts = {name: sum(getattr(report, name) for report in reports) for name in ("written", "unchanged", "removed")}
     skipped = {name: cause for report in reports for name, cause in report.skipped.items()}
+    hidden = {name: counts for report in reports for name, counts in report.hidden.items()}
     unlinked = [group for report in reports for group in report.unlinked]
     for group in unlinked[:_MOST_NAMES]:
         say(f"{_some(group)} look like versions. A series in a manifest would keep the older ones out of searches.")
     if as_json:
         notes = [note for report in reports for note in report.notes]
-        print_json(opened.info() | counts | {"skipped": skipped, "unlinked": unlinked, "notes": notes})
+        print_json(
+            opened.info() | counts | {"skipped": skipped, "hidden": hidden, "unlinked": unlinked, "notes": notes}
+        )
     else:
         out.print(", ".join(f"{count} {name}" for name, count in counts.items()) + f", {len(skipped)} skipped.")
+        if hidden:
+            out.print(plain(_hidden_text(hidden)), soft_wrap=True)
         out.print(f"The index holds {_contents(opened.info())}.")
     if skipped:
+        raise Exit(1)
+
+
+def show(
+    file: Annotated[Path, Argument(help="A file of any format that can be indexed.", exists=True, dir_okay=False)],
+    passage_tokens: Annotated[int | None, Option(help="The most tokens in a passage. Default: 400.")] = None,
+    column: options.Columns = None,
+    ocr: Annotated[bool, Option("--ocr", help=_OCR_HELP)] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Print the passages that a file would give. Exits with 1 if a part of it would be skipped."""
+    from churim.cli.views import show_passages
+    from churim.documents.preview import preview
+
+    columns = dict(options.assignments(column, "--column"))
+    with error_location(file):
+        found = preview(file, columns, ocr, passage_tokens)
+    for name, cause in list(found.skipped.items())[:_MOST_MESSAGES]:
+        say(f"Skipped {name}: {cause}.", "yellow")
+    if as_json:
+        passages = [{name: getattr(passage, name) for name in _SHOWN_FIELDS} for passage in found.passages]
+        print_json({"passages": passages, "hidden": found.hidden, "skipped": found.skipped})
+    else:
+        show_passages(found.passages)
+        if found.hidden:
+            say(_hidden_text({file.name: found.hidden}))
+    if found.skipped:
         raise Exit(1)
 
 
@@ -177,14 +217,23 @@ def _some(names: list[str]) -> str:
     return f"{shown} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else shown
 
 
+def _hidden_text(hidden: Mapping[str, Mapping[str, int]]) -> str:
+    total = sum(map(Counter, hidden.values()), Counter[str]())
+    kinds = ", ".join(f"{kind}: {count}" for kind, count in total.items())
+    return f"Left out what is hidden in {_some(list(hidden))} ({kinds})."
+
+
 def _info_lines(description: dict[str, Any]) -> Iterator[tuple[str, object]]:
     yield "Location", description["location"]
     yield "Holds", _contents(description)
     yield "Embedder", description["embedder"] or "none"
     for name in ("analyzer", "timezone", "version", "format"):
         yield name.capitalize(), description[name]
+    yield "Passages", f"up to {description['passage_tokens']} tokens"
     for policy in description["folders"].values():
         yield "Folder", policy["source"]
+        if policy["ocr"]:
+            yield "  OCR", "on"
         for rule in policy["rules"]:
             yield "  Rule", _rule_text(rule)
         for rule in policy["carried"]:

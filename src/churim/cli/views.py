@@ -9,7 +9,8 @@ from rich.text import Text
 
 from churim.answer.answering import Answer
 from churim.cli.terminal import out, plain
-from churim.core.records import Hit
+from churim.core.places import trail
+from churim.core.records import Hit, Passage
 from churim.report import tables
 from churim.report.candidates import highlighted
 
@@ -31,7 +32,8 @@ def show_hits(query: str, hits: Sequence[Hit], first_ranks: Sequence[int]) -> No
     table = Table(*number_columns, Column("Passage", overflow="fold"), box=box.SIMPLE_HEAD, show_edge=False, leading=1)
     for rank, (hit, first_rank) in enumerate(zip(hits, first_ranks, strict=True), 1):
         score = "–" if hit.score is None else f"{hit.score:.3f}"
-        passage = Text("\n").join([_heading(hit), _excerpt(query, hit)])
+        header = [plain(hit.header, "dim")] if hit.header not in hit.text else []
+        passage = Text("\n").join([_heading(hit), *header, _excerpt(query, hit)])
         table.add_row(str(rank), _movement(first_rank, rank), score, passage)
     out.print(table)
 
@@ -49,7 +51,21 @@ def show_answer(answer: Answer) -> None:
         out.print()
     for citation in answer.citations:
         name = f"[{citation.number}] {citation.id}"
-        show_lines([_source(name, citation.page, f"passage {citation.passage + 1}", citation.title)], "cyan")
+        place = trail(answer.hits[citation.number - 1])
+        show_lines([_source(name, citation.page, f"passage {citation.passage + 1}", place)], "cyan")
+
+
+def show_passages(passages: Sequence[Passage]) -> None:
+    """Prints passages whole, each below its place.
+
+    Args:
+        passages: The passages, in order.
+    """
+    for passage in passages:
+        show_lines([_source(passage.id, passage.page, f"passage {passage.number + 1}", trail(passage))], "cyan")
+        if passage.header not in passage.text:
+            show_lines([passage.header], "dim")
+        show_lines([*passage.text.splitlines(), ""])
 
 
 def show_table(table: tables.Table) -> None:
@@ -123,7 +139,7 @@ def _entry(candidate: Mapping[str, Any], rank: int, remark: str) -> Text:
 
 
 def _heading(hit: Hit) -> Text:
-    heading = plain(_source(hit.id, hit.page, hit.title), "cyan")
+    heading = plain(_source(hit.id, hit.page, trail(hit)), "cyan")
     if hit.logit is not None and hit.read < 1:
         heading.append(f"  ({hit.read:.0%} read)", "dim")
     if hit.terms:

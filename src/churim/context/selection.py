@@ -1,12 +1,14 @@
 """From a ranking to the short list that is delivered, with a reason for every candidate that is not."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from churim.context.duplicates import DuplicateFinder
 from churim.core.cutoff import Cutoff
+from churim.core.records import Passage
 from churim.core.trace import Candidate
+from churim.text.terms import terms
 
 _MAX_DOCUMENT_SHARE = 0.6  # of the places, while another document has a relevant passage
 _RELEVANT_SCORE_RATIO = 0.5  # that passage counts as relevant from this share of the displaced one's score
@@ -23,20 +25,22 @@ def cut(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int | None) -> list
     return _deliver(_apply_thresholds(ranking, cutoff)[: cutoff.limit(top_k)])
 
 
-def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int) -> list[Candidate]:
+def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int, query: str = "") -> list[Candidate]:
     """Like `cut`, but also collapses near-duplicates and keeps one document from crowding out other relevant ones.
 
     Args:
         ranking: The candidates, best first.
         cutoff: The thresholds.
         top_k: The most candidates to return.
+        query: The question. A copy in a file that it names is no duplicate.
     """
     places = cutoff.limit(top_k) or 0
     quota = max(1, min(places - 1, math.ceil(places * _MAX_DOCUMENT_SHARE)))
     chosen: dict[int, Candidate] = {}  # by position in the ranking
     over_quota: list[int] = []  # the positions of those that give way to another document, the last one first
     chosen_by_document: Counter[str] = Counter()
-    duplicates = DuplicateFinder()
+    query_terms = set(terms(query))
+    finders: defaultdict[object, DuplicateFinder] = defaultdict(DuplicateFinder)
 
     for position, candidate in enumerate(_apply_thresholds(ranking, cutoff)):
         passage = candidate.passage
@@ -44,6 +48,7 @@ def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int) -> list[Can
         is_over_quota = chosen_by_document[passage.id] >= quota
         if is_full and (is_over_quota or not over_quota or not _may_displace(candidate, chosen[over_quota[-1]])):
             continue
+        duplicates = finders[_telling_place(passage, query_terms)]
         if duplicates.has_duplicate(passage.text):
             candidate.outcome = "duplicate"
             continue
@@ -52,13 +57,22 @@ def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int) -> list[Can
             displaced = chosen.pop(displaced_position)
             displaced.outcome = "document_limit"
             chosen_by_document[displaced.passage.id] -= 1
-            duplicates.remove(displaced_position)
+            finders[_telling_place(displaced.passage, query_terms)].remove(displaced_position)
         chosen[position] = candidate
         chosen_by_document[passage.id] += 1
         duplicates.add(position, passage.text)
         if is_over_quota:
             over_quota.append(position)
     return _deliver(list(chosen.values()))
+
+
+def _telling_place(passage: Passage, query_terms: set[str]) -> object:
+    """What keeps equal texts apart: their headings, their header, and the query's words in their file's name or title.
+
+    The same rule under 정규직 and under 계약직 is two facts. The same file in a backup folder is one.
+    """
+    headings = tuple(heading for heading in passage.section if heading != passage.title)
+    return headings, passage.header, frozenset(query_terms.intersection(terms(f"{passage.file} {passage.title}")))
 
 
 def _may_displace(candidate: Candidate, chosen: Candidate) -> bool:

@@ -1,7 +1,7 @@
 """The records that pass between stages."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from enum import Enum
 from typing import Any, Literal
@@ -76,6 +76,9 @@ class Passage(Document):
         page: Its page, from 1, if the document has pages.
         score: Its retriever's score, if that gives any.
         advice: The logits that the first stage takes off it, for a scorer that itself picks the best few.
+        section: The headings above it, outermost first.
+        header: For a table row, the table's header row.
+        file: The path of its file below the indexed folder, if people know it by that.
     """
 
     number: int = 0
@@ -83,6 +86,18 @@ class Passage(Document):
     page: int | None = None
     score: float | None = None
     advice: float = 0.0
+    section: tuple[str, ...] = ()
+    header: str = ""
+    file: str = ""
+
+    @classmethod
+    def whole(cls, document: Document) -> "Passage":
+        """Makes one passage of a whole document.
+
+        Args:
+            document: The document.
+        """
+        return cls(**{each.name: getattr(document, each.name) for each in fields(Document)})
 
     @property
     def key(self) -> tuple[str, int]:
@@ -138,7 +153,7 @@ class Hit:
     Attributes:
         id: The document's id.
         text: The passage, or the text that was given to `rerank`.
-        title: The document's title.
+        title: The document's own title, or else its file's name.
         metadata: The document's metadata.
         score: From 0 to 1, and never rising down the list. `None` if no model scored the text.
         logit: The model's own output. `None` if no model scored the text.
@@ -149,6 +164,9 @@ class Hit:
         page: From `search`, the passage's page.
         start: From `search`, where the passage begins in its document.
         terms: From a sparse model, the terms that matched.
+        section: The headings above it, outermost first.
+        header: For a table row, the table's header row.
+        file: The path of its file below the indexed folder, if people know it by that.
     """
 
     id: str
@@ -164,6 +182,9 @@ class Hit:
     page: int | None = None
     start: int = 0
     terms: Terms = ()
+    section: tuple[str, ...] = ()
+    header: str = ""
+    file: str = ""
 
 
 def group_names(groups: Iterable[str], what: str) -> tuple[str, ...]:
@@ -178,11 +199,6 @@ def group_names(groups: Iterable[str], what: str) -> tuple[str, ...]:
         if all(isinstance(name, str) and name.strip() for name in names):
             return names
     raise InputError(f"{what} must be a list of group names, such as ['hr'], not {groups!r}.")
-
-
-def titled(title: str, text: str) -> str:
-    """What models and BM25 read: the text under its title, unless it begins with it."""
-    return f"{title}\n{text}" if title and not text.lstrip("# ").startswith(title) else text
 
 
 def checked_query(query: str) -> str:

@@ -78,6 +78,9 @@ class Candidate:
             page=self.passage.page,
             start=self.passage.start,
             terms=self.terms,
+            section=self.passage.section,
+            header=self.passage.header,
+            file=self.passage.file,
         )
 
     def to_dict(self) -> dict[str, Any]:

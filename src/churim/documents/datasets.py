@@ -10,7 +10,6 @@ from churim.access.fields import ACCESS_FIELDS, may_mean_allow
 from churim.core.errors import InputError
 from churim.core.records import Document
 from churim.documents import tables
-from churim.documents.limits import MAX_TEXT, too_large
 from churim.documents.records import FIELDS, Refusal, from_record, record_id, with_columns
 from churim.documents.tables import Grid, Names, Records
 from churim.text.cells import plain_name
@@ -60,7 +59,7 @@ class Table:
         Args:
             cells: The row.
         """
-        return bool({"text", "allow"} & self._fields_named(cells))
+        return bool({"text", "allow"} & self.fields_named(cells))
 
     def holds_records(self, cells: list[str]) -> bool:
         """The same for a workbook, where 내용 alone heads a ledger's remarks or a form's box as often as documents.
@@ -68,7 +67,7 @@ class Table:
         Args:
             cells: The row.
         """
-        named = self._fields_named(cells)
+        named = self.fields_named(cells)
         is_bare_remark = named == {"text"} and "내용" in map(plain_name, cells)
         return "allow" in named or ("text" in named and not is_bare_remark)
 
@@ -96,30 +95,19 @@ class Table:
         """
         for line, cells in grid:
             might_be_header = isinstance(cells, list) and any(map(may_mean_allow, cells))
-            if might_be_header and isinstance(cells, list) and "text" in self._fields_named(cells):
+            if might_be_header and isinstance(cells, list) and "text" in self.fields_named(cells):
                 raise InputError(f"line {line} looks like a header with an access column; move it to the top")
             yield line, cells
 
-    def _fields_named(self, cells: list[str]) -> set[str]:
+    def fields_named(self, cells: list[str]) -> set[str]:
+        """Returns the fields that some column names mean, or in the case of `allow` may mean.
+
+        Args:
+            cells: The names.
+        """
         names = with_columns(cells, self._columns)
         fields = {field for field in _TABLE_FIELDS if tables.names_any(names, _TABLE_FIELDS, field)}
         return fields | {"allow"} if any(map(may_mean_allow, names)) else fields
-
-
-def grid_text(grid: Grid) -> str:
-    """Writes a table as text, a row a line.
-
-    Args:
-        grid: The rows.
-    """
-    lines = []
-    size = 0
-    for _, cells in tables.sound(iter(grid)):
-        lines.append(" | ".join(" ".join(cell.split()) for cell in cells).strip("| "))
-        size += len(lines[-1])
-        if size > MAX_TEXT:
-            raise too_large("its text", MAX_TEXT)
-    return "\n".join(lines)
 
 
 def all_sound(found: Iterable[Document | Refusal]) -> Iterator[Document]:

@@ -45,16 +45,17 @@ class SourceFile:
     stamp: str = ""
     described_path: str | None = None
 
-    def read(self, document_id: str, columns: Columns) -> Found:
+    def read(self, document_id: str, columns: Columns, ocr: bool = False) -> Found:
         """Returns the file's documents. Raises `InputError` for a fault of the file, and `OSError` for one of the disk.
 
         Args:
             document_id: The file's id.
             columns: For a field, the column that the user named for it.
+            ocr: Whether Tesseract reads a PDF's scanned pages.
         """
         if not stat.S_ISREG(Path(self.path).stat().st_mode):
             raise InputError("it is not a regular file, and links to folders are not followed")
-        return read_file(Path(self.path), document_id, columns)
+        return read_file(Path(self.path), document_id, columns, ocr)
 
     def marks(self) -> frozenset[str]:
         """Returns what stays the same when the file moves: its content's hash, and its identity on the disk."""

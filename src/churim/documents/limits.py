@@ -10,6 +10,7 @@ MAX_FILE = 2 << 30  # of a file that is not read record by record
 MAX_TEXT = 64 << 20  # of one document, record or line
 MAX_PARSED = 256 << 20  # of the markup or JSON that one file unpacks to, which takes many times that in memory
 MAX_NESTING = 256
+MAX_CELLS = 20_000_000  # of one table, with the blank ones and those that a merged cell covers
 MAX_READER_MEMORY, MAX_READER_SECONDS = 2 << 30, 300  # of a PDF or HWP reader
 
 

@@ -1,114 +1,80 @@
-"""The text of HTML and of office XML: paragraphs on their own lines, and a table's cells apart and in order."""
+"""Writing what a file formats as plain text: superscripts, list numbers and white space."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
 
-from lxml import etree
+from churim.documents.blocks import Block, Table
 
-from churim.core.errors import InputError
-from churim.documents.limits import MAX_NESTING
-
-_LONG_CELL = 200  # a longer cell is a page's layout, and keeps its lines
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """By tag name, without the namespace. With no `text` tags, all tags hold text."""
-
-    text: Collection[str]
-    blocks: Collection[str]
-    cells: Collection[str]
-    signs: Mapping[str, str]
-    skipped: Collection[str]
-
-
-# Word, PowerPoint and Hangul. `Fallback` and `default` repeat a text box for older programs.
-OFFICE = Dialect(
-    text={"t", "script"},
-    blocks={"p"},
-    cells={"tc"},
-    signs={
-        "tab": "\t",
-        "br": "\n",
-        "cr": "\n",
-        "lineBreak": "\n",
-        "noBreakHyphen": "-",
-        "nbSpace": " ",
-        "fwSpace": " ",
-    },
-    skipped={"pPr", "del", "moveFrom", "fld", "Fallback", "default", "fieldBegin", "hiddenComment"},
-)
-HTML = Dialect(
-    text=(),
-    blocks=re.findall(
-        r"\w+",
-        "p div li dt dd h1 h2 h3 h4 h5 h6 pre blockquote section article aside header footer nav main figure "
-        "figcaption caption address summary option form table center",
-    ),
-    cells={"td", "th"},
-    signs={"br": "\n", "hr": "\n"},
-    skipped={"title", "script", "style", "template", "noscript"},
-)
-
-
-def html_page(markup: str) -> tuple[str, str]:
-    """The title and the text."""
-    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    if (root := etree.fromstring(markup.encode(), parser) if markup.strip() else None) is None:
-        return "", ""
-    return " ".join((root.findtext(".//title") or "").split()), text_of(root, HTML)
-
-
-def parse_xml(markup: bytes) -> Any:
-    return etree.fromstring(markup, etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True))
-
-
-def text_of(root: Any, dialect: Dialect = OFFICE) -> str:
-    return tidy(_walk(root, dialect, 0))
+_UNPRINTABLE = re.compile("[\x00-\x08\x0c\x0e-\x1f\ue000-\uf8ff\ufffe\U000f0000-\U0010ffff]")
+_SIGNS = "0123456789+-−=()"
+_RAISED = str.maketrans(_SIGNS, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾")
+_LOWERED = str.maketrans(_SIGNS, "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")
+_ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
+_ROMAN = {
+    1000: "M", 900: "CM", 500: "D", 400: "CD", 100: "C", 90: "XC", 50: "L", 40: "XL", 10: "X", 9: "IX", 5: "V",
+    4: "IV", 1: "I",
+}  # fmt: skip
+_LARGEST_ROMAN = 3999
+LATIN_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+HANGUL_LETTERS = "가나다라마바사아자차카타파하"
 
 
 def tidy(text: str) -> str:
-    """Without empty lines, control characters, and the private-use characters that stand for bullets."""
-    lines = re.split(
-        r"[\r\n]+", re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ue000-\uf8ff\ufffe\U000f0000-\U0010ffff]", "", text)
-    )
+    """Drops empty lines, control characters, and the private-use characters that stand for bullets."""
+    lines = re.split(r"[\r\n\v]+", _UNPRINTABLE.sub("", text))
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
-def table_row(cells: Iterable[str]) -> str:
-    return "\n" + "".join(map(_cell, cells)).rstrip("| ") + "\n"
+def one_line(text: str) -> str:
+    """Tidies the text, and turns each run of white space into one space."""
+    return _UNPRINTABLE.sub("", " ".join(text.split())).strip()
 
 
-def _cell(text: str) -> str:
-    return (text.strip() if len(text) > _LONG_CELL else " ".join(text.split())) + " | "
+def superscript(text: str) -> str:
+    """Writes raised text so that it stays apart from what it follows: 10⁵, 2^k."""
+    if text.strip() in _ORDINAL_ENDINGS:
+        return text
+    return _shifted(text, _RAISED, "^")
 
 
-def _walk(element: Any, dialect: Dialect, depth: int, preformatted: bool = False) -> str:
-    if depth > MAX_NESTING:
-        raise InputError(f"it is nested more than {MAX_NESTING} levels deep")
-    tag = _name(element)
-    if tag in dialect.skipped or tag in dialect.signs:
-        return dialect.signs.get(tag, "")
-    preformatted = preformatted or tag == "pre" or bool(dialect.text)
-
-    def own(text: str | None) -> str:
-        if not text or (dialect.text and tag not in dialect.text):
-            return ""
-        return text if preformatted else re.sub(r"\s+", " ", text)
-
-    parts = [own(element.text)]
-    for child in element:
-        # What follows Hangul's mark of a tracked deletion is the deleted text.
-        parts += _walk(child, dialect, depth + 1, preformatted), own(child.tail) * (_name(child) != "deleteBegin")
-    inner = "".join(filter(str.strip, parts) if tag == "tr" else parts)
-    if tag in dialect.cells:
-        return _cell(inner)
-    if tag == "tr":
-        return "\n" + inner.rstrip("| ") + "\n"
-    return f"\n{inner}\n" if tag in dialect.blocks else inner
+def subscript(text: str) -> str:
+    """Writes lowered text so that it stays apart from what it follows: H₂O, C_max."""
+    return _shifted(text, _LOWERED, "_")
 
 
-def _name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
+def struck(text: str) -> str:
+    """Marks text that is crossed out, as Markdown does, so that an old price is not taken for the new one."""
+    return f"~~{text}~~" if text.strip() else text
+
+
+def roman(number: int) -> str:
+    """Writes a number in capital Roman numerals, or in digits if it has none."""
+    if not 0 < number <= _LARGEST_ROMAN:
+        return str(number)
+    numeral = ""
+    for value, letters in _ROMAN.items():
+        times, number = divmod(number, value)
+        numeral += letters * times
+    return numeral
+
+
+def lettered(number: int, letters: str) -> str:
+    """Returns the letter that numbers a list item, counted from 1. Past the last letter they begin again."""
+    return letters[(number - 1) % len(letters)]
+
+
+def plain_text(blocks: Iterable[Block]) -> str:
+    """Returns the text of some blocks on one line, as for a cell or a footnote."""
+    parts: list[str] = []
+    for block in blocks:
+        if isinstance(block, Table):
+            parts += [block.caption, *block.header, *(cell for row in block.rows for cell in row)]
+        else:
+            parts.append(getattr(block, "text", ""))
+    return one_line(" ".join(parts))
+
+
+def _shifted(text: str, signs: dict[int, int], mark: str) -> str:
+    if not re.search("[A-Za-z]", text):
+        return text.translate(signs)
+    return mark + text

@@ -1,8 +1,6 @@
 """Tables in any file that can hold one: delimited text, JSON, XLSX and Parquet."""
 
-import re
 from collections.abc import Collection, Iterator
-from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,6 @@ from churim.documents import tables
 from churim.documents.decoding import read_lines
 from churim.documents.limits import MAX_FILE, parsing, too_large
 from churim.documents.tables import Grid, Names, Records
-
-_DIGITS = re.compile(r"([#,]*)(0+)(?:\.(0+))?(%?)")
 
 
 def read_rows(path: Path, names: Names, required: Collection[str]) -> list[tuple[int, dict[str, Any]]]:
@@ -37,8 +33,11 @@ def _records(path: Path, names: Names, required: Collection[str]) -> Records:
     if path.suffix.lower() == ".parquet":
         yield from parquet_records(path)
         return
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        grids = (grid for _, grid in worksheets(path))
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+        from churim.documents.workbooks import read_sheets
+
+        # Hidden rows count here: a rule that is out of sight still restricts.
+        grids: Iterator[Grid] = (sheet.rows for sheet in read_sheets(path))
     else:
         head = list(islice(lines := read_lines(path), 20))
         if tables.looks_like_json("".join(head)):
@@ -62,35 +61,3 @@ def parquet_records(path: Path) -> Records:
         if any(file.metadata.row_group(n).total_byte_size > MAX_FILE for n in range(file.num_row_groups)):
             raise too_large("a row group", MAX_FILE)
         yield from enumerate((row for batch in file.iter_batches(256) for row in batch.to_pylist()), 1)
-
-
-def worksheets(path: Path) -> Iterator[tuple[str, Grid]]:
-    """Each sheet's name and cells. A formula gives its last result."""
-    from openpyxl import load_workbook
-
-    from churim.documents.office import package
-
-    with package(path, "XLSX"), path.open("rb") as stream:
-        for sheet in load_workbook(stream, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs state too small a range
-            yield sheet.title, _cells(sheet)
-
-
-def _cells(sheet: Any) -> Grid:
-    with parsing("XLSX"):
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            if "".join(cells := [_as_shown(cell.value, cell.number_format) for cell in row]).strip():
-                yield number, cells
-
-
-def _as_shown(value: object, pattern: str | None) -> str:
-    """Excel stores 007 and 2.50 as numbers, and keeps their zeros in the cell's format."""
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    if not isinstance(value, int | float) or isinstance(value, bool):
-        return "" if value is None else str(value)
-    if not (digits := _DIGITS.search(re.sub(r'\[.*?\]|".*?"', "", pattern or ""))):
-        return f"{value:.15g}"
-    grouping, whole, decimals, percent = digits.groups("")
-    width = len(whole) + len(decimals) + bool(decimals)
-    return f"{value:0{width}{',' * (',' in grouping)}.{len(decimals)}{percent or 'f'}}"

@@ -141,7 +141,8 @@ class Corpus:
         text = listed.text or "\n".join(passage.text for passage in on_the_page)
         first = passages[0]
         only_in_run = {name: getattr(listed, name) for name in _VERSION_FIELDS if getattr(first, name) is None}
-        return replace(first, text=text, page=listed.page, score=listed.score, **only_in_run)
+        whole = replace(first, text=text, section=(), header="")
+        return replace(whole, page=listed.page, score=listed.score, **only_in_run)
 
     def _restricted(self, passage: Passage) -> Passage:
         """Where both the run and the corpus restrict a document, a group must be allowed by both."""
@@ -181,7 +182,7 @@ def look_up(ids: set[str], index: "Index | None", retrievers: Sequence[Retriever
 def _read_corpus(corpus: Path, ids: set[str]) -> Stored:
     with error_location(corpus):
         return {
-            canonical(document.id): [(Passage(**vars(document)), None)]
+            canonical(document.id): [(Passage.whole(document), None)]
             for document in all_sound(read_file(corpus, corpus.name))
             if canonical(document.id) in ids
         }

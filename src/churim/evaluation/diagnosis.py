@@ -253,7 +253,8 @@ def _quotation_was_skipped(question: Question, answer: Candidate) -> bool:
     if answer.read >= 1 or not quotes or not all(squeezed(quote) in squeezed(answer.passage.text) for quote in quotes):
         return False
     text_read = squeezed("".join(answer.passage.text[start:end] for start, end in answer.spans))
-    return not any(squeezed(quote) in text_read for quote in quotes)
+    in_text = [squeezed(quote) for quote in quotes if squeezed(quote) in squeezed(answer.passage.text)]
+    return bool(in_text) and not any(quote in text_read for quote in in_text)
 
 
 def _stale_ahead(question: Question, ranking: Sequence[Passage]) -> Diagnosis | None:

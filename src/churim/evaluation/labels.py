@@ -44,7 +44,7 @@ class Label:
         id: The document's id.
         grade: How relevant it is. With 0 it is judged not to be.
         page: Only passages on this page count.
-        quote: Only passages that hold these words count, in their text or title.
+        quote: Only passages that hold these words in their text, title or section count.
     """
 
     id: str
@@ -73,7 +73,8 @@ class Label:
         """
         if canonical(passage.id) != self.id or self.page not in (None, passage.page):
             return False
-        return not self.quote or any(squeezed(self.quote) in squeezed(part) for part in (passage.text, passage.title))
+        parts = (passage.text, passage.title, *passage.section)
+        return not self.quote or any(squeezed(self.quote) in squeezed(part) for part in parts)
 
 
 @dataclass(frozen=True)

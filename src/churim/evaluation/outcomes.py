@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from churim.core.places import in_place
 from churim.core.records import Passage
 from churim.core.trace import Stage, Trace
 from churim.core.unicode import canonical
@@ -212,7 +213,7 @@ def _slices(question: Question, answers: Sequence[Passage]) -> list[Slice]:
     if question.is_unanswerable:
         return tags
     text = canonical(question.text)
-    answer_text = " ".join(f"{passage.title} {passage.text}" for passage in answers).strip()
+    answer_text = " ".join(map(in_place, answers)).strip()
     answer_language = _LANGUAGE_NAMES[language(answer_text)] if answer_text else "unknown"
     slices = [Slice("language", f"{_LANGUAGE_NAMES[language(text)]}→{answer_language}"), *tags]
     if PRODUCT_CODE.search(text):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
+from churim.core.places import place_fields
 from churim.core.records import Document, Judgement, LogitScale
 from churim.protocols import Scorer, ScoreResult, logit_scale
 
@@ -82,7 +83,7 @@ class CachedScorer:
         return replace(result, judgements=[entries[key].judgement for key in keys])
 
     def _keys(self, query: str, candidates: Sequence[Document], has_deadline: bool) -> list[str]:
-        texts = [(candidate.title, candidate.text) for candidate in candidates]
+        texts = [(place_fields(candidate), candidate.text) for candidate in candidates]
         whole_list = None
         # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
         if has_deadline or self.order_only or getattr(self._scorer, "reads_lists", False):

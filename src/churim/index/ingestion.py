@@ -1,7 +1,7 @@
 """Streaming changed files into an index, a bounded batch at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,9 @@ from churim.access.rules import Ruling
 from churim.core.errors import InputError
 from churim.core.records import PUBLIC, Document
 from churim.core.unicode import canonical, repair
+from churim.documents.layout import FileDocument
 from churim.documents.records import Refusal
+from churim.documents.workers import read_ahead
 from churim.index.jobs import Job, PassingFault
 from churim.index.restrictions import CHANGED, stored_documents
 from churim.index.rows import Entry, record_hash
@@ -70,6 +72,8 @@ class Ingestion:
     Attributes:
         written: How many searchable documents were written.
         removed: How many were removed.
+        cut_anew: How many stored files had been cut by another splitter or to another size.
+        hidden: For each file that hides anything, how much was left out, by kind.
     """
 
     def __init__(self, writer: Writer, survey: Survey, progress: Progress | None) -> None:
@@ -79,6 +83,8 @@ class Ingestion:
         self._progress = progress
         self.written = 0
         self.removed = 0
+        self.cut_anew = 0
+        self.hidden: dict[str, dict[str, int]] = {}
 
         snapshot = writer.latest()
         released_files = survey.gone | {job.file_id for job in survey.jobs}
@@ -107,14 +113,14 @@ class Ingestion:
 
     def run(self) -> None:
         """Ingests every file, and then removes the documents that no file holds any more."""
-        for job in self._jobs:
-            self._ingest(job)
+        for job, read_early in read_ahead(_read_if_whole, self._jobs):
+            self._ingest(job, read_early.result() or job.read())
         self._commit()
         unclaimed = [name for names in self._released.values() for name in names if name not in self._spared]
         self._writer.remove(unclaimed)
         self.removed = sum(self._owners[name].problem in (None, CHANGED) for name in unclaimed)
 
-    def _ingest(self, job: Job) -> None:
+    def _ingest(self, job: Job, contents: Iterable[Document | Refusal]) -> None:
         stored_records = defaultdict(list)
         for document in self._stored.get(job.file_id, ()):
             if document.record_hash:
@@ -122,7 +128,11 @@ class Ingestion:
         reading = _Reading(job, dict(stored_records))
         end_of_file = self._bytes_read + job.file.size
 
-        for found in job.read():
+        if self._released[job.file_id] and job.record.cutting != job.cutting:
+            self.cut_anew += 1
+        for found in contents:
+            if isinstance(found, FileDocument) and found.hidden:
+                self.hidden[job.file_id] = dict(found.hidden)
             reading.must_retry |= isinstance(found, PassingFault)
             if isinstance(found, Refusal) and not found.identified:
                 is_whole_file = found.id == job.file_id
@@ -139,6 +149,7 @@ class Ingestion:
             counts[TO_READ_AGAIN] = self._withhold_the_rest(job, reading.fault)
         fingerprint = "" if reading.must_retry else job.fingerprint
         record = replace(job.record, read_stamp=job.file.stamp, fingerprint=fingerprint, counts=dict(+counts))
+        record = replace(record, cutting=job.cutting)
         if record != job.record:
             self._batch_files.append(record)
 
@@ -264,3 +275,8 @@ class Ingestion:
         self._batch_withheld.clear()
         self._batch_characters = 0
         self._bytes_stored = self._bytes_read
+
+
+def _read_if_whole(job: Job) -> list[Document | Refusal]:
+    """Office files are read ahead, on all cores. Tables are streamed when their turn comes, and text is quick."""
+    return [] if job.may_state_access else list(job.read())

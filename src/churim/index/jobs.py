@@ -12,13 +12,10 @@ from churim.core.errors import InputError
 from churim.core.records import UNREAD_PAGES, Document
 from churim.core.unicode import canonical
 from churim.documents.folder import SourceFile
-from churim.documents.readers import READERS_VERSION
+from churim.documents.readers import PROSE, READERS_VERSION, TABLES
 from churim.documents.records import Refusal
 from churim.index.rows import NO_TEXT
 from churim.index.schema import FileRecord
-
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls")
-_PROSE = (".txt", ".text", ".md", ".markdown")
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,7 @@ class Job:
         record: What the index knows about it.
         policy: Its folder's policy.
         ruling: What the rules say about it.
+        cutting: How it is to be cut, as `Layout.cutting` names it.
         came_from: The ids of the files that it was moved from in this run.
     """
 
@@ -42,6 +40,7 @@ class Job:
     record: FileRecord
     policy: Policy
     ruling: Ruling
+    cutting: str
     came_from: frozenset[str] = frozenset()
 
     @property
@@ -53,12 +52,13 @@ class Job:
     def fingerprint(self) -> str:
         """Changes whenever the file's rows should."""
         reading = READERS_VERSION, self.policy.columns, self.policy.data_fields, self._needs_allow_column
-        return digest(self.file.stamp, self.ruling.access, self.ruling.problem, reading)[:16]
+        uses_ocr = self.policy.ocr and self.file.path.lower().endswith(".pdf")
+        return digest(self.file.stamp, self.ruling.access, self.ruling.problem, reading, self.cutting, uses_ocr)[:16]
 
     @property
     def may_state_access(self) -> bool:
         """Whether the file is of a kind that can have access fields of its own."""
-        return Path(self.file.path).suffix.lower() in _TABLES + _PROSE
+        return Path(self.file.path).suffix.lower() in TABLES + PROSE
 
     def is_line_number(self, document_id: str) -> bool:
         """Whether an id only gives a record's position in this file.
@@ -75,7 +75,7 @@ class Job:
             return
         is_empty = True
         try:
-            for found in self.file.read(self.file_id, self.policy.columns):
+            for found in self.file.read(self.file_id, self.policy.columns, self.policy.ocr):
                 is_empty = False
                 yield self._checked(found) if isinstance(found, Document) else found
         except OSError as error:
@@ -95,7 +95,7 @@ class Job:
     @cached_property
     def _needs_allow_column(self) -> bool:
         """Once a column is named for `allow`, a table without it suggests a typo, unless a rule names it."""
-        if "allow" not in self.policy.columns or not self.file.name.lower().endswith(_TABLES):
+        if "allow" not in self.policy.columns or not self.file.name.lower().endswith(TABLES):
             return False
         rules = (rule for rule in self.policy.matching(self.file.name) if rule.allow is not None and not rule.origin)
         return not any(rule.path.casefold() == self.file.name.casefold() for rule in rules)

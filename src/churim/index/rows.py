@@ -10,10 +10,12 @@ from churim.access.eligibility import facets
 from churim.access.rules import Ruling
 from churim.core.cache import digest
 from churim.core.errors import InputError
-from churim.core.records import Document, titled
+from churim.core.places import MAX_TITLE, clipped, in_place
+from churim.core.records import Document, Passage
 from churim.core.unicode import canonical, repair
-from churim.documents.passages import split_pages
-from churim.index.schema import Row
+from churim.documents.layout import FileDocument
+from churim.documents.passages import Cut, cut
+from churim.index.schema import Layout, Row
 from churim.text.terms import Analyzer, terms
 
 NO_TEXT = "no text"
@@ -21,7 +23,6 @@ FIRST_ROW_ONLY = "+"  # marks a facet that the document's other rows do not repe
 
 # What every passage repeats is bounded, or a document's cost would be its text times its metadata.
 _REPEATED_METADATA = 2000  # characters
-_REPEATED_TITLE = 300
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,25 @@ def embedded_text(row: Row) -> str:
     Args:
         row: The row.
     """
-    return titled(row["title"], row["text"])
+    passage = Passage(
+        row["id"],
+        row["text"],
+        row["title"],
+        section=tuple(row["section"] or ()),
+        header=row["header"] or "",
+        file=row["path"] or "",
+    )
+    return in_place(passage)
+
+
+def row_terms(row: Row, analyzer: Analyzer) -> str:
+    """Returns a row's `terms`. The first row holds the whole title, so the end of a long one is found too.
+
+    Args:
+        row: The row.
+        analyzer: What makes the terms.
+    """
+    return " ".join(terms(f"{embedded_text(row)} {row['title'][MAX_TITLE:]}", analyzer))
 
 
 def record_hash(text: str) -> str:
@@ -78,12 +97,12 @@ def record_hash(text: str) -> str:
     return digest("".join(repair(text).split()))[:20]
 
 
-def to_rows(entry: Entry, analyzer: Analyzer) -> list[Row]:
+def to_rows(entry: Entry, layout: Layout) -> list[Row]:
     """Cuts a document into rows, as yet without vectors and access.
 
     Args:
         entry: The document.
-        analyzer: What makes the BM25 terms.
+        layout: Gives the passage size and the analyser.
     """
     document = entry.document
     origin = {
@@ -93,17 +112,21 @@ def to_rows(entry: Entry, analyzer: Analyzer) -> list[Row]:
         "fingerprint": entry.fingerprint,
         "problem": entry.why_unsearchable,
         "record_hash": entry.record_hash,
+        "path": repair(document.file) if isinstance(document, FileDocument) else None,
     }
     on_first_row, on_other_rows = _description(document)
     text = repair(document.text)
     rows = []
-    for number, (start, end, page) in enumerate(split_pages(text) or [(0, 0, None)]):
+    previous_end = 0
+    for number, place in enumerate(cut(document, layout.passage_tokens) or [Cut(0, 0)]):
         row: Row = origin | (on_other_rows if number else on_first_row)
-        row |= {"key": f"{number}:{entry.id}", "number": number, "start": start, "end": end, "page": page}
-        row["text"] = text[start:end]
+        row |= {"key": f"{number}:{entry.id}", "number": number, "start": place.start, "end": place.end}
+        row |= {"page": place.page, "section": list(map(repair, place.section)), "header": repair(place.header)}
+        row |= {"gap": text[previous_end : place.start], "text": text[place.start : place.end]}
         row["text_hash"] = None if entry.why_unsearchable else digest(embedded_text(row))
-        row["terms"] = " ".join(terms(embedded_text(row), analyzer))
+        row["terms"] = row_terms(row, layout.analyzer)
         rows.append(row)
+        previous_end = place.end
     return rows
 
 
@@ -137,7 +160,7 @@ def _description(document: Document) -> tuple[Row, Row]:
     return (
         {"title": title, "metadata": metadata, "facets": repeated + first_only},
         {
-            "title": title if len(title) <= _REPEATED_TITLE else title[:_REPEATED_TITLE] + "…",
+            "title": clipped(title, MAX_TITLE),
             "metadata": metadata if len(metadata) <= _REPEATED_METADATA else None,
             "facets": repeated,
         },

@@ -13,8 +13,9 @@ import pyarrow as pa
 from churim.access.decision import VALIDITY_FIELDS, Access
 from churim.access.rules import Policy
 from churim.core.errors import StoreError
+from churim.core.places import title_or_name
 from churim.core.records import PUBLIC, Passage
-from churim.documents.passages import SPLITTER_VERSION
+from churim.documents.passages import PASSAGE_TOKENS, SPLITTER_VERSION
 from churim.text.terms import ANALYZER_VERSION, Analyzer
 
 # Format 1 has no policy rows. Formats 1 and 2 have no file rows, and lack the columns from `basis` on.
@@ -49,10 +50,14 @@ _COLUMNS = [
     pa.field("problem", pa.string()),  # why the row is not searched
     pa.field("basis", pa.string()),  # where `allow` came from
     pa.field("record_hash", pa.string()),  # what a record without an id is recognised by
+    pa.field("section", pa.list_(pa.string())),
+    pa.field("header", pa.string()),
+    pa.field("path", pa.string()),  # the same as `file`, where that name is read with the passage
+    pa.field("gap", pa.string()),  # the white space before `text`, so that the document can be put together again
 ]
 ACCESS_COLUMNS = ["id", "public", "allow", *VALIDITY_FIELDS]
 STORED_ACCESS_COLUMNS = [*ACCESS_COLUMNS, "basis", "source", "file"]
-PASSAGE_COLUMNS = [*ACCESS_COLUMNS, "number", "start", "page", "title", "text", "metadata"]
+PASSAGE_COLUMNS = [*ACCESS_COLUMNS, "number", "start", "page", "title", "text", "metadata", "section", "header", "path"]
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,8 @@ class Layout:
         embedder_identity: Its identity. Formats 1 and 2 hold the hash of its weights.
         dimensions: The length of a vector.
         analyzer_version: The version of the code that made the terms.
-        splitter_version: The version of the code that cut the passages.
+        splitter_version: The version of the code that cut the passages, or 0 after a change of their size.
+        passage_tokens: The most tokens in a passage.
         format: The version of the stored format.
     """
 
@@ -77,7 +83,13 @@ class Layout:
     dimensions: int = 0
     analyzer_version: int = ANALYZER_VERSION
     splitter_version: int = SPLITTER_VERSION
+    passage_tokens: int = PASSAGE_TOKENS
     format: int = FORMAT_VERSION
+
+    @property
+    def cutting(self) -> str:
+        """Names how a file is cut now. One that was cut otherwise is read again."""
+        return f"{SPLITTER_VERSION}:{self.passage_tokens}"
 
     def schema(self) -> pa.Schema:
         """Returns the table's columns, with this layout as metadata."""
@@ -120,6 +132,7 @@ class FileRecord:
         read_stamp: Its stamp when it was last read to the end.
         fingerprint: That of the file and its rules then, or "" if it must be read again.
         counts: How many of its documents carried each fingerprint then.
+        cutting: How it was cut then, as `Layout.cutting` names it.
         last_allow: Only once the file has gone: the groups that could see it.
     """
 
@@ -131,6 +144,7 @@ class FileRecord:
     read_stamp: str = ""
     fingerprint: str = ""
     counts: Mapping[str, int] = field(default_factory=dict)
+    cutting: str = ""
     last_allow: tuple[str, ...] | None = None
 
     @property
@@ -202,7 +216,7 @@ def to_passage(row: Row, metadata: Mapping[str, Any] | None = None, score: float
     return Passage(
         id=row["id"],
         text=row.get("text", ""),
-        title=row.get("title", ""),
+        title=title_or_name(row.get("title") or "", row.get("path") or ""),
         metadata=metadata or {},
         allow=PUBLIC if row["public"] else row["allow"],
         valid_from=row["valid_from"],
@@ -212,4 +226,7 @@ def to_passage(row: Row, metadata: Mapping[str, Any] | None = None, score: float
         start=row.get("start", 0),
         page=row.get("page"),
         score=score,
+        section=tuple(row.get("section") or ()),
+        header=row.get("header") or "",
+        file=row.get("path") or "",
     )

@@ -37,6 +37,9 @@ class Snapshot:
         self._storage = storage
         self.layout = layout
         self.version: int = table.version
+        self._passage_columns = [
+            name for name in PASSAGE_COLUMNS if name in table.schema.names
+        ]  # older formats lack some
         self._series_on = lru_cache(maxsize=4)(self._derive_series)
         self._matches_any = lru_cache(maxsize=8)(lambda where: self.count(where) > 0)
         self._ids_matching = lru_cache(maxsize=64)(lambda where: [row["id"] for row in self.rows(where, ["id"])])
@@ -102,13 +105,13 @@ class Snapshot:
             ids: The documents. One that is withheld comes without its text.
         """
         names = [canonical(name) + ending for name in ids for ending in ("", UNREAD_PAGES)]
-        rows = self.rows(filters.among("id", names), [*PASSAGE_COLUMNS, "problem"])
+        rows = self.rows(filters.among("id", names), [*self._passage_columns, "problem"])
         rows.sort(key=lambda row: row["number"])
         found = defaultdict(list)
         for row, metadata in zip(rows, self._metadata(rows), strict=True):
             passage = to_passage(row, metadata)
             if row["problem"]:
-                passage = replace(to_passage(row), text="", title="")
+                passage = replace(to_passage(row), text="", title="", section=(), header="")
             found[row["id"]].append((passage, row["problem"]))
         return dict(found)
 
@@ -188,7 +191,7 @@ class Snapshot:
         where = filters.eligible(eligibility, superseded, self._matches_any, self._ids_matching)
         with self._storage():
             rows: list[Row] = (
-                search.where(where, prefilter=True).select([*PASSAGE_COLUMNS, measure]).limit(limit).to_list()
+                search.where(where, prefilter=True).select([*self._passage_columns, measure]).limit(limit).to_list()
             )
         return rows
 

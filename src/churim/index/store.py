@@ -21,6 +21,7 @@ from churim.core.errors import ChurimError, ChurimWarning, InputError, StoreErro
 from churim.core.records import Document
 from churim.core.settings import DEFAULT_EMBEDDER
 from churim.core.unicode import canonical
+from churim.documents.passages import PASSAGE_TOKENS, SPLITTER_VERSION, check_passage_tokens
 from churim.index import filters, maintenance
 from churim.index.locks import Lease, local_turn
 from churim.index.rows import Entry
@@ -49,6 +50,7 @@ class Index:
         embedder: str | Embedder | None = "default",
         analyzer: Analyzer | None = None,
         timezone: str | None = None,
+        passage_tokens: int | None = None,
         storage_options: Mapping[str, str] | None = None,
         embedding: Embedding = embed_here,
     ) -> None:
@@ -60,6 +62,8 @@ class Index:
                 build and is searched by BM25 alone. "default" is the one that it was built with, or else MiniLM.
             analyzer: "bigram", the default, or "kiwi", which adds morphemes.
             timezone: Where its days begin, such as "Asia/Seoul". Default: this machine's.
+            passage_tokens: The most tokens in a passage. Default: the stored size, or else 400. Unlike the other
+                options it may change, and the next `sync` then cuts everything anew.
             storage_options: LanceDB's options for an object store.
             embedding: Runs the embedder, such as `RayEmbedding` on a cluster.
         """
@@ -68,6 +72,8 @@ class Index:
         self.location = str(self.folder or location)
         if analyzer not in (None, *get_args(Analyzer)):
             raise InputError(f"analyzer: choose from {', '.join(get_args(Analyzer))}, not {analyzer!r}.")
+        if passage_tokens is not None:
+            check_passage_tokens(passage_tokens)
         if storage_options and self.folder:
             raise InputError("storage_options apply to an object store, such as s3://bucket/prefix.")
         try:
@@ -81,6 +87,7 @@ class Index:
         self._wanted_embedder = embedder
         self._wanted_analyzer = analyzer
         self._wanted_timezone = timezone
+        self._wanted_passage_tokens = passage_tokens
         self._storage_options = None if self.folder else _STORE_PATIENCE | dict(storage_options or {})
         self._embedding = embedding
         self._embedder: Embedder | None = None
@@ -194,8 +201,11 @@ class Index:
 
         layout = self.existing().layout
         writer = Writer(self._table, self.existing, turn, lambda: self.embedder, self._embedding)
-        if layout.format < FORMAT_VERSION:
-            writer.set_layout(replace(layout, format=FORMAT_VERSION))
+        wanted = replace(layout, format=FORMAT_VERSION)
+        if self._wanted_passage_tokens not in (None, layout.passage_tokens):
+            wanted = replace(wanted, passage_tokens=self._wanted_passage_tokens or PASSAGE_TOKENS, splitter_version=0)
+        if wanted != layout or layout.splitter_version != SPLITTER_VERSION:
+            writer.set_layout(wanted)
         return writer
 
     def today(self) -> date:
@@ -257,6 +267,7 @@ class Index:
     def _create(self) -> None:
         if not self.snapshot():
             layout = Layout(self._wanted_analyzer or "bigram", self._wanted_timezone or _local_zone())
+            layout = replace(layout, passage_tokens=self._wanted_passage_tokens or PASSAGE_TOKENS)
             if self._wanted_embedder:
                 embedder = self.embedder
                 layout = replace(
@@ -294,7 +305,10 @@ class Index:
             "skipped": snapshot.problems(),
             "folders": folders,
             "version": snapshot.version,
-            **{name: getattr(snapshot.layout, name) for name in ("embedder", "analyzer", "timezone", "format")},
+            **{
+                name: getattr(snapshot.layout, name)
+                for name in ("embedder", "analyzer", "timezone", "passage_tokens", "format")
+            },
         }
 
 

@@ -225,7 +225,14 @@ class Survey:
             ruling = (
                 Ruling(problem=withheld[file.name]) if file.name in withheld else book.for_file(policy.root + file.name)
             )
-            job = Job(file, self._records[file_id], policy, ruling, frozenset(came_from.get(file.name, ())))
+            job = Job(
+                file,
+                self._records[file_id],
+                policy,
+                ruling,
+                self._snapshot.layout.cutting,
+                frozenset(came_from.get(file.name, ())),
+            )
             # Counting shows up a run that stopped halfway, and a document that was deleted or withheld since.
             is_done = job.record.fingerprint == job.fingerprint and job.record.counts == self._stored_counts.get(
                 file_id

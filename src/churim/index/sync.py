@@ -17,9 +17,11 @@ from churim.core.records import UNREAD_PAGES
 from churim.core.unicode import repair
 from churim.documents.folder import Listing, list_files
 from churim.documents.manifest import read_manifest
+from churim.documents.ocr import check_tesseract
 from churim.documents.records import check_columns
 from churim.index import filters
 from churim.index.ingestion import Ingestion
+from churim.index.migration import migrate
 from churim.index.restrictions import land_restrictions, unavailable_problem
 from churim.index.schema import ACCESS_COLUMNS, policy_row, to_passage
 from churim.index.snapshot import Snapshot
@@ -39,6 +41,7 @@ class SyncReport:
         removed: How many were removed, as their files have gone.
         skipped: The files, records and subfolders that cannot be searched, each with the reason.
         unlinked: Groups of files that look like versions, but share no series.
+        hidden: For each file that was read and hides anything, how much was left out, such as `{"sheets": 1}`.
         notes: What else the user should know, such as a rule that followed a moved file.
     """
 
@@ -48,6 +51,7 @@ class SyncReport:
     skipped: dict[str, str] = field(default_factory=dict)
     unlinked: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    hidden: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 def sync(
@@ -61,13 +65,14 @@ def sync(
     ignore: Iterable[str] = (),
     columns: Mapping[str, str] | None = None,
     data_fields: Iterable[str] = (),
+    ocr: bool = False,
     forget: bool = False,
     moved_from: str | Path | None = None,
 ) -> SyncReport:
     """Indexes what is new or changed under a path, and removes what has gone from it.
 
-    The index remembers `rules`, `manifest`, `ignore`, `columns` and `data_fields` for the folder, and later ones join
-    them. Restrictions and withdrawals land first, so they hold even if the run then fails.
+    The index remembers `rules`, `manifest`, `ignore`, `columns`, `data_fields` and `ocr` for the folder, and later
+    ones join them. Restrictions and withdrawals land first, so they hold even if the run then fails.
 
     Args:
         index: The index, which is created if need be.
@@ -79,6 +84,7 @@ def sync(
         ignore: Files to pass over, written as for git.
         columns: For a field such as "text" or "allow", the column that holds it.
         data_fields: Fields that look like access, such as "group", but are plain data.
+        ocr: Read scanned PDF pages with a locally installed Tesseract.
         forget: Drop what the index remembers for the folder first. Documents keep their groups.
         moved_from: Where the folder was when it was last indexed. Its documents and rules are taken over.
     """
@@ -95,8 +101,11 @@ def sync(
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         columns=dict(columns or {}),
         data_fields=(data_fields,) if isinstance(data_fields, str) else tuple(data_fields),
+        ocr=ocr,
     )
     check_columns(given.columns)
+    if ocr:
+        check_tesseract()
 
     if index.folder:
         index.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -147,6 +156,13 @@ class _Run:
             ingestion.run()
             report.written = ingestion.written
             report.removed = ingestion.removed
+            report.hidden = ingestion.hidden
+            if ingestion.cut_anew:
+                report.notes.append(
+                    f"Cut {ingestion.cut_anew} files anew, as the splitter or the passage size has changed. "
+                    "Every access rule is kept."
+                )
+        report.notes += migrate(writer)
         writer.maintain()  # also after a run that was killed before it
 
         snapshot = writer.latest()

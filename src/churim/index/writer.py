@@ -83,13 +83,13 @@ class Writer:
         if not entries and not files:
             return
         snapshot = self.latest()
-        rows_by_id = {entry.id: to_rows(entry, snapshot.layout.analyzer) for entry in entries}
+        rows_by_id = {entry.id: to_rows(entry, snapshot.layout) for entry in entries}
         rows = [row for document_rows in rows_by_id.values() for row in document_rows]
         touched = filters.among("id", rows_by_id)
         if snapshot.layout.embedder:
             if len(rows) > _EMBEDDING_BATCH and any(entry.source is None for entry in entries):
                 _decide_all(entries, snapshot.rows(touched, STORED_ACCESS_COLUMNS), snapshot)  # to fail early
-            self._embed(rows, progress)  # before taking a turn, so that a withdrawal never waits for it
+            self.embed(rows, progress)  # before taking a turn, so that a withdrawal never waits for it
 
         with self.turn() as confirm:
             snapshot = self.latest()
@@ -106,6 +106,40 @@ class Writer:
             # Deleting what the batch lacks scans the whole table, so it is asked for only when a document shrank.
             has_shrunk = not {row["key"] for row in stored_rows} <= {row["key"] for row in rows}
             self._merge(batch, replacing=touched if has_shrunk else None)
+
+    def rewrite(self, ids: Collection[str], change: Callable[[list[Row]], list[Row]]) -> None:
+        """Replaces some documents' rows in one commit, with no other writer between reading and writing them.
+
+        Args:
+            ids: The documents.
+            change: Gives the new rows for the stored ones.
+        """
+        where = filters.among("id", ids)
+        with self.turn() as confirm:
+            rows = change(self.latest().rows(where, self.table.schema.names))
+            confirm()
+            if rows:
+                self._merge(pa.Table.from_pylist(rows, self.table.schema), replacing=where)
+
+    def embed(self, rows: list[Row], progress: Progress | None = None) -> None:
+        """Gives rows their vectors. Only texts that the index does not hold yet are embedded.
+
+        Args:
+            rows: The rows, which are changed.
+            progress: Is told how many passages have been embedded.
+        """
+        by_hash = {row["text_hash"]: row for row in rows if row["text_hash"]}
+        vectors = self.latest().vectors(by_hash)
+        new_hashes = [text_hash for text_hash in by_hash if text_hash not in vectors]
+        if new_hashes:
+            done = 0
+            for batch in self.embedding(self.embedder(), [embedded_text(by_hash[key]) for key in new_hashes]):
+                vectors.update(zip(new_hashes[done : done + len(batch)], batch, strict=True))
+                done += len(batch)
+                if progress:
+                    progress(done, len(new_hashes))
+        for row in rows:
+            row["vector"] = vectors.get(row["text_hash"])
 
     def remember(
         self,
@@ -206,20 +240,6 @@ class Writer:
         if replacing:
             merge = merge.when_not_matched_by_source_delete(replacing)
         merge.execute(batch, on_bad_vectors="null")  # rows that are not searched have no vector
-
-    def _embed(self, rows: list[Row], progress: Progress | None) -> None:
-        by_hash = {row["text_hash"]: row for row in rows if row["text_hash"]}
-        vectors = self.latest().vectors(by_hash)
-        new_hashes = [text_hash for text_hash in by_hash if text_hash not in vectors]
-        if new_hashes:
-            done = 0
-            for batch in self.embedding(self.embedder(), [embedded_text(by_hash[key]) for key in new_hashes]):
-                vectors.update(zip(new_hashes[done : done + len(batch)], batch, strict=True))
-                done += len(batch)
-                if progress:
-                    progress(done, len(new_hashes))
-        for row in rows:
-            row["vector"] = vectors.get(row["text_hash"])
 
 
 def version_slot(document: Document) -> tuple[str, object]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from churim.core.errors import needs_extra
+from churim.core.places import in_place
 from churim.core.records import Hit
 from churim.pipeline import Pipeline
 from churim.rerank.reranker import Reranker
@@ -86,5 +87,7 @@ class ChurimRetriever(BaseRetriever):
 
 
 def _as_document(hit: Hit) -> Document:
+    """A chain shows its LLM `page_content` alone, so that holds the passage's place too."""
     metadata = {**hit.metadata, "source": hit.id, "title": hit.title, "page": hit.page, "relevance_score": hit.score}
-    return Document(hit.text, id=f"{hit.id}@{hit.start}", metadata=metadata)
+    place = {"section": list(hit.section), "header": hit.header, "text": hit.text}
+    return Document(in_place(hit), id=f"{hit.id}@{hit.start}", metadata=metadata | place)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from churim.core.places import trail
 from churim.core.records import PUBLIC, Passage, Span
 from churim.core.trace import Candidate, Trace
 from churim.text.excerpts import closest_sentence
@@ -85,6 +86,9 @@ def _words(query: str, candidate: Candidate) -> dict[str, Any]:
     before, sentence, after = highlighted(query, passage.text, candidate.spans)
     return {
         "title": passage.title,
+        "section": list(passage.section),
+        "header": passage.header,
+        "trail": trail(passage),
         "terms": [term for term, _ in candidate.terms],
         "parts": (before, sentence, after),
         "snippet": (sentence + after).strip(),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from churim.core.cache import digest
 from churim.core.errors import ChurimWarning
+from churim.core.places import in_place
 from churim.core.records import Document, Judgement, LogitScale
 from churim.core.settings import DEFAULT_RERANKER, Effort
 from churim.protocols import ScoreResult
@@ -59,9 +60,10 @@ class CrossScorer:
         """
         self._warn_if_unreadable([query], [candidate.text for candidate in candidates])
         encoded = EncodedQuery(self.model, query)
-        plans: dict[tuple[str, str], ReadingPlan] = {}
-        for candidate in candidates:
-            plans.setdefault((candidate.title, candidate.text), ReadingPlan(encoded, candidate, self._effort))
+        plans: dict[tuple[str, int], ReadingPlan] = {}
+        keys = [(in_place(candidate), len(candidate.text)) for candidate in candidates]
+        for key, candidate in zip(keys, candidates, strict=True):
+            plans.setdefault(key, ReadingPlan(encoded, candidate, self._effort))
         if isinstance(self.model, CrossEncoder):
             run_tasks([partial(_start, self.model, plan) for plan in plans.values()], deadline, cancel)
         else:
@@ -70,7 +72,7 @@ class CrossScorer:
         notes = []
         if encoded.was_truncated:
             notes.append(f"Only the first {len(encoded.ids)} tokens of the query were read.")
-        return ScoreResult([judgements[candidate.title, candidate.text] for candidate in candidates], notes)
+        return ScoreResult([judgements[key] for key in keys], notes)
 
     def views(self, query: str, judged: Iterable[tuple[Document, Judgement]]) -> list[View]:
         """Returns the text that the model was shown of each candidate, so that training can show it the same.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from churim.core.records import Document, Judgement, Span, titled
+from churim.core.places import in_place
+from churim.core.records import Document, Judgement, Span
 from churim.core.settings import Effort
 from churim.rerank.excerpts import Excerpts, QueryWeights
 from churim.runtime.cross_encoder import CrossEncoder
@@ -122,8 +123,8 @@ class ReadingPlan:
         """
         self.query = query
         self._effort = effort
-        self._text = titled(document.title, document.text)
-        self._title_length = len(self._text) - len(document.text)
+        self._text = in_place(document)
+        self._place_length = len(self._text) - len(document.text)
         self._scored: list[_ScoredWindow] = []
         self._tokens: Tokens
         self._excerpts: Excerpts
@@ -174,7 +175,7 @@ class ReadingPlan:
         def shared_characters(window: Window) -> int:
             return sum(
                 max(min(end, judged_end) - max(start, judged_start), 0)
-                for start, end in self._spans(window.positions, self._title_length)
+                for start, end in self._spans(window.positions, self._place_length)
                 for judged_start, judged_end in judgement.spans
             )
 
@@ -197,12 +198,12 @@ class ReadingPlan:
             return is_whole, window.logit, -start
 
         best = max(scored, key=precedence)
-        in_text = self._tokens.offsets[:, 1] > self._title_length
+        in_text = self._tokens.offsets[:, 1] > self._place_length
         was_seen = np.zeros(len(self._tokens), bool)
         was_seen[np.concatenate([window.positions for window in scored])] = True
         return Judgement(
             best.logit,
-            spans=self._spans(best.positions[in_text[best.positions]], self._title_length),
+            spans=self._spans(best.positions[in_text[best.positions]], self._place_length),
             read=float(was_seen[in_text].mean()) if in_text.any() else 1.0,
             tokens=sum(self.query.overhead + len(window.positions) for window in scored),
         )

@@ -12,7 +12,8 @@ from typing import Any
 from churim.core.cache import digest
 from churim.core.endpoint import Endpoint
 from churim.core.errors import ModelError, Unavailable
-from churim.core.records import Document, Judgement, LogitScale, titled
+from churim.core.places import in_place
+from churim.core.records import Document, Judgement, LogitScale
 from churim.core.unicode import repair
 from churim.protocols import ScoreResult
 from churim.runtime.samples import SAMPLES
@@ -70,7 +71,7 @@ class RemoteScorer:
             deadline: When to stop, on the clock of `time.monotonic`.
             cancel: Is set when nobody waits for the result any more.
         """
-        texts = [repair(titled(candidate.title, candidate.text)) for candidate in candidates]
+        texts = [repair(in_place(candidate)) for candidate in candidates]
         batch_size = _TEI_BATCH if self._tei else _COHERE_BATCH
         scores: list[float] = []
         calls = 0

@@ -200,6 +200,6 @@ def _as_passage(item: object, place: int) -> Passage:
         return item
     try:
         document = item if isinstance(item, Document) else from_record(item, str(place))
-        return Passage(**vars(document))
+        return Passage.whole(document)
     except InputError as error:
         raise InputError(f"documents[{place}]: {error}") from error

@@ -10,7 +10,8 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from churim.core.cache import digest
-from churim.core.records import Document, Judgement, titled
+from churim.core.places import in_place
+from churim.core.records import Document, Judgement
 from churim.core.settings import Precision
 from churim.runtime.config import sparse_config
 from churim.runtime.executor import Task, run_tasks
@@ -93,7 +94,7 @@ class SparseScorer:
         """
         config = self._model.config
         texts = [config.query_prompt + query]
-        texts += [config.document_prompt + titled(candidate.title, candidate.text) for candidate in candidates]
+        texts += [config.document_prompt + in_place(candidate) for candidate in candidates]
         keys = [digest(text) for text in texts]
         vectors, tokens = self._encode(dict(zip(keys, texts, strict=True)), deadline, cancel)
         query_vector = vectors.get(keys[0])

@@ -33,12 +33,17 @@ def collect(rankings: Mapping[str, Sequence[Passage]], eligibility: Eligibility)
     # If two retrievers disagree about a document, the stricter one is believed.
     refused = {passage.id for passage in retrieved if eligibility.refusal(passage)}
     candidates: dict[object, Candidate] = {}
+    first_places: dict[object, object] = {}
     for name, passages in rankings.items():
         rank = 0
         for passage in passages:
             if passage.id in refused:
                 continue
-            candidate = candidates.setdefault((passage.id, passage.page, passage.text), Candidate(passage))
+            # The same words under another heading are another passage, but not every retriever knows headings.
+            words = (passage.id, passage.page, passage.text)
+            place = (passage.section, passage.header)
+            first_place = first_places.setdefault(words, place)
+            candidate = candidates.setdefault((words, place if any(place) else first_place), Candidate(passage))
             if name not in candidate.ranks:
                 rank += 1
                 candidate.ranks[name] = rank

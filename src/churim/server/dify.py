@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from churim.core.errors import InputError
+from churim.core.places import in_place
 from churim.core.records import Hit
 from churim.pipeline import Pipeline
 from churim.server.bodies import FilterValue, JsonReply, Query, scores_or_ranks
@@ -86,7 +87,10 @@ def _record(hit: Hit, score: float) -> dict[str, Any]:
     metadata = {**hit.metadata, "document_id": hit.id}
     if hit.page:
         metadata["page"] = hit.page
-    return {"content": hit.text, "score": score, "title": hit.title or hit.id, "metadata": metadata}
+    if hit.section:
+        metadata["section"] = " > ".join(hit.section)
+    # Dify shows its LLM the content alone, so that holds the passage's place too.
+    return {"content": in_place(hit), "score": score, "title": hit.title or hit.id, "metadata": metadata}
 
 
 def _filter(conditions: Conditions) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Depends, Request
 
 from churim.core.settings import Settings
-from churim.documents.passages import MAX_TOKENS
+from churim.documents.passages import PASSAGE_TOKENS
 from churim.pipeline import Pipeline
 from churim.protocols import Retriever
 from churim.rerank.ordering import check_scorer
@@ -102,7 +102,7 @@ class Services:
         if pipeline is None:
             raise Refused(404, "This server has nothing to search. Start it with --index.")
         pool_size = pipeline.settings.with_changes(top_k=top_k, pool=pool).pool_size
-        return await self.queue.run(request, pool_size * MAX_TOKENS, lambda cancel: work(pipeline, cancel))
+        return await self.queue.run(request, pool_size * PASSAGE_TOKENS, lambda cancel: work(pipeline, cancel))
 
 
 def _open_index(location: str, keys: tuple[Key, ...]) -> "Index":
