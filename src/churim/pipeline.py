@@ -271,7 +271,7 @@ class Pipeline:
 
     def _select_context(self, trace: Trace, settings: Settings) -> None:
         with trace.stage("context") as stage:
-            context = select(trace.ranking, settings.cutoff, settings.context_size, trace.query)
+            context = select(trace.ranking, settings.cutoff, settings.context_size, trace.search_query)
             stage.tokens = sum(estimate_tokens(candidate.passage.text) for candidate in context)
 
     def _log(self, trace: Trace) -> None:
