@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.records import Passage, titled
+from churim.core.places import in_place
+from churim.core.records import Passage
 from churim.core.trace import Trace
 from churim.core.unicode import canonical
 from churim.retrieval.repair import apply_repairs, repair_words
@@ -94,7 +95,7 @@ def _search(snapshot: "Snapshot", eligibility: Eligibility, terms: list[str]) ->
 
 
 def _text(passage: Passage) -> str:
-    return titled(passage.title, passage.text)
+    return in_place(passage)
 
 
 def _respell(question: str, texts: Sequence[str]) -> str:
