@@ -204,6 +204,12 @@ def test_the_synonym_that_the_passages_use_replaces_the_phrase():
     assert synonyms.choose("법카로", ["corporate card"]) == "법카로 (법인카드, 회사카드)"
 
 
+def test_a_particle_agrees_with_the_synonym():
+    synonyms = Synonyms("육휴, 육아휴직\n떡값, 상여\n야근, 주말")
+    chosen = synonyms.choose("육휴는 육휴로 떡값을 야근으로 야근이", ["육아휴직 상여 주말"])
+    assert chosen == "육아휴직은 육아휴직으로 상여를 주말로 주말이"
+
+
 def test_synonyms_reach_every_stage_and_follow_their_file(office, reranker, tmp_path):
     file = tmp_path / "synonyms.txt"
     file.write_text("법카, 법인카드\n", "cp949")

@@ -1,6 +1,7 @@
 """A team's synonyms and abbreviations. They change the question, so the index never needs to know them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,6 +23,16 @@ _SEPARATOR = re.compile(r"[,;|\t=:、()\[\]]|\s[-–—/]\s|↔")
 _LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s")
 _WORD_START = re.compile(r"(?<![가-힣])[가-힣]|(?<![A-Za-z\d])[^\W_가-힣]")
 _ENGLISH_WORD_END = re.compile(r"s?(?![A-Za-z\d+#])")
+_PARTICLE_FORMS = [
+    ("은", "는"),
+    ("이", "가"),
+    ("을", "를"),
+    ("과", "와"),
+    ("으로", "로"),
+    ("이랑", "랑"),
+    ("이란", "란"),
+]
+_FINAL_RIEUL = "\u11af"  # ㄹ takes 로, as a vowel does
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,8 @@ class Synonyms:
             used = [spelling for spelling in (phrase, *synonyms) if is_used(spelling)]
             # Passages in another language use none of them, and the models may know any.
             first, *others = used or (phrase, *synonyms)
+            if first != phrase:
+                ending = _agreeing(ending, first)
             in_brackets = f" ({', '.join(others)})" if others else ""
             question = question[: match.start] + first + ending + in_brackets + question[match.word_end :]
         return question
@@ -165,6 +178,18 @@ def _word_end(question: str, phrase: str, end: int) -> int | None:
     rest = _rest_of_word(question, end)
     is_compound = len(phrase) > 1 and len(rest) > 1 and " " not in phrase  # 법카사용
     return end + len(rest) if is_compound or ENDING.fullmatch(rest) else None
+
+
+def _agreeing(ending: str, noun: str) -> str:
+    """Returns the form of a particle that follows a noun: 육휴는, but 육아휴직은."""
+    if not _is_syllable(noun[-1]):
+        return ending
+    final = unicodedata.normalize("NFD", noun[-1])[2:]
+    for after_consonant, after_vowel in _PARTICLE_FORMS:
+        if ending in (after_consonant, after_vowel):
+            is_like_vowel = not final or (final == _FINAL_RIEUL and after_vowel == "로")
+            return after_vowel if is_like_vowel else after_consonant
+    return ending
 
 
 def _rest_of_word(question: str, position: int) -> str:
