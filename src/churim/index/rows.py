@@ -85,7 +85,8 @@ def row_terms(row: Row, analyzer: Analyzer) -> str:
         row: The row.
         analyzer: What makes the terms.
     """
-    return " ".join(terms(f"{embedded_text(row)} {row['title'][MAX_TITLE:]}", analyzer))
+    text = f"{embedded_text(row)} {row['title'][MAX_TITLE:]}"
+    return " ".join(terms(text, analyzer, row["section"] or ()))
 
 
 def record_hash(text: str) -> str:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
 from churim.core.places import in_place
-from churim.core.records import Passage
 from churim.core.trace import Trace
 from churim.core.unicode import canonical
 from churim.retrieval.repair import apply_repairs, repair_words
@@ -86,16 +85,12 @@ def _current_synonyms(path: Path | str | None, trace: Trace) -> Synonyms:
 
 def _best_texts(trace: Trace) -> list[str]:
     ranked = sorted(trace.candidates, key=lambda candidate: min(candidate.ranks.values()))
-    return [_text(candidate.passage) for candidate in ranked if min(candidate.ranks.values()) <= _EVIDENCE_DEPTH]
+    return [in_place(candidate.passage) for candidate in ranked if min(candidate.ranks.values()) <= _EVIDENCE_DEPTH]
 
 
 def _search(snapshot: "Snapshot", eligibility: Eligibility, terms: list[str]) -> list[str]:
     passages = snapshot.match(terms, eligibility, _EVIDENCE_DEPTH)
-    return [_text(passage) for passage in passages if eligibility.refusal(passage) is None]
-
-
-def _text(passage: Passage) -> str:
-    return in_place(passage)
+    return [in_place(passage) for passage in passages if eligibility.refusal(passage) is None]
 
 
 def _respell(question: str, texts: Sequence[str]) -> str:
