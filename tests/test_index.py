@@ -341,7 +341,12 @@ def test_an_index_of_format_2_opens_whole_and_keeps_its_rules(tmp_path):
         ["hr/typed", "minutes", "notes.jsonl#2"],
     ]
     (share / "notes.jsonl").write_text('{"text": "salary day"}\n{"text": "salary bands"}\n')
-    sync(index, share, moved_from=next(iter(index.info()["folders"])))
+    report = sync(index, share, moved_from=next(iter(index.info()["folders"])))
+    assert [note.split(" anew")[0] for note in report.notes if "anew" in note] == [
+        "Cut 2 files",
+        "Cut 2 directly added documents",
+        "Made the search terms",
+    ]
     assert index.info()["format"] == 3
     assert visible() == [
         ["notes.jsonl#1"],

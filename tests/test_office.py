@@ -96,6 +96,11 @@ def test_other_text_formats_leave_out_hidden_and_deleted_text(read, name):
     assert found.hidden["pieces of text"] > 0
 
 
+def test_a_doc_that_ends_with_an_embedded_archive_is_still_a_doc(read):
+    [found] = read("text.doc", sample("text.doc") + office.zipped({"theme.xml": "<a/>"}))
+    assert found.text.startswith("배양 기준")
+
+
 def test_slides_keep_their_numbers_titles_and_charts_but_nothing_hidden(read):
     deck = pptx.Presentation()
     hidden, charted, untitled = [deck.slides.add_slide(deck.slide_layouts[layout]) for layout in (5, 5, 6)]
@@ -276,7 +281,7 @@ def test_a_web_page_without_its_menus_and_what_it_hides(read):
     [found] = read("a.html", page)
     table = "요금\n지역 | 크기 | 값\n서울 | 소 | 3\n서울 |  | 5"
     assert found.text == f"배송\n10⁵원\n- 처음\n- 채용\n- 문의\n3. 포장\n4. 발송\na\n  b\n{table}"
-    assert (found.title, found.hidden) == ("배송", {"elements": 4})
+    assert found.hidden == {"elements": 4}
 
 
 SPANS = st.tuples(st.sampled_from(["", "이름", "12", "글 " * 900]), st.integers(1, 3), st.integers(1, 3))

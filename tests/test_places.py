@@ -127,7 +127,7 @@ def test_another_passage_size_cuts_everything_anew_and_keeps_access(folder, tmp_
     assert (again.written, again.notes) == (0, [])
 
 
-def test_terms_of_another_analyser_are_made_anew(folder, tmp_path):
+def test_terms_of_another_analyser_are_made_anew(tmp_path):
     index = Index(tmp_path)
     index.add([Document("direct", "경조 휴가")])
     writer = index.writer()
@@ -135,5 +135,5 @@ def test_terms_of_another_analyser_are_made_anew(folder, tmp_path):
     writer.set_layout(replace(index.existing().layout, analyzer_version=0))
     search = Pipeline(index, None, retrieval="bm25").search
     assert not search("경조").hits
-    assert "search terms anew" in sync(index, folder).notes[0]
+    assert "search terms anew" in index.migrate()[0]
     assert [hit.id for hit in search("경조").hits] == ["direct"]

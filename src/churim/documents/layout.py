@@ -73,10 +73,7 @@ class FileDocument(Document):
 def file_document(name: str, content: Content) -> FileDocument:
     """Makes the document for what a reader found in the file with this id."""
     text, elements = lay_out(content.blocks)
-    title = one_line(content.title)
-    if not title and elements and elements[0].page is None:  # a sheet's or a slide's name is not the file's
-        title = _leading_heading(elements)
-    return FileDocument(name, text, title, file=name, elements=elements, hidden=content.hidden)
+    return FileDocument(name, text, one_line(content.title), file=name, elements=elements, hidden=content.hidden)
 
 
 def lay_out(blocks: Iterable[Block]) -> tuple[str, list[Element]]:
@@ -118,14 +115,6 @@ def parse_text(text: str) -> list[Element]:
 def opens_paragraph(text: str) -> bool:
     """Whether a text begins with a list marker, a number or Markdown, as only the start of a line does."""
     return bool(_OPENS_PARAGRAPH.match(text)) or text.startswith(("#", "|", "```", "~~~"))
-
-
-def _leading_heading(elements: list[Element]) -> str:
-    """A first heading that has no number, and all the others below it, is the document's title."""
-    if elements[0].kind != "heading" or not elements[0].name or _OPENS_PARAGRAPH.match(elements[0].name):
-        return ""
-    level, *others = [element.level or 0 for element in elements if element.kind == "heading" and element.name]
-    return elements[0].name if all(other > level for other in others) else ""
 
 
 def _lines(block: Block) -> Iterator[tuple[str, Element]]:

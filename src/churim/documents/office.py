@@ -106,6 +106,12 @@ def package(path: Path, kind: str) -> Iterator[Package]:
             yield Package(archive)
 
 
+def is_archive(path: Path) -> bool:
+    """Whether a file begins as an archive. `is_zipfile` looks at the end, where a DOC or XLS may hold its theme."""
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
 def zipped(parts: Mapping[str, bytes | str]) -> bytes:
     """Packs parts into an archive in memory."""
     stream = io.BytesIO()

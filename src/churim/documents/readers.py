@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from zipfile import is_zipfile
 
 from churim.core.errors import InputError
 from churim.core.records import UNREAD_PAGES, Document
@@ -78,14 +77,14 @@ def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool) 
 
 
 def _content(path: Path, ending: str, ocr: bool) -> Content:
-    from churim.documents import hwp, hwpx, legacy, pdf, slides, webpage, word
+    from churim.documents import hwp, hwpx, legacy, office, pdf, slides, webpage, word
 
     if ending in _WEB_PAGES:
         return webpage.read_html(decode(path.read_bytes()))
     if ending == ".pdf":
         return pdf.read_pdf(path, ocr)
     # Endings are often mixed up, so the content decides between a program's formats.
-    is_archive = is_zipfile(path)
+    is_archive = office.is_archive(path)
     if ending in (".hwp", ".hwpx"):
         return hwpx.read_hwpx(path) if is_archive else hwp.read_hwp(path)
     if ending in (".ppt", ".pptx"):

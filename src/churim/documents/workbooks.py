@@ -9,7 +9,6 @@ from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import is_zipfile
 
 from lxml import etree
 from openpyxl import load_workbook
@@ -22,7 +21,7 @@ from churim.documents.grids import check_size
 from churim.documents.limits import parsing
 from churim.documents.markup import subscript, superscript
 from churim.documents.number_formats import Number, format_numbers
-from churim.documents.office import Package, Xml, local_name, package, relationship_id
+from churim.documents.office import Package, Xml, is_archive, local_name, package, relationship_id
 
 _ROWS_A_BATCH = 2000
 _LAST_COLUMN = 16_384
@@ -67,7 +66,7 @@ class Sheet:
 
 def read_sheets(path: Path) -> Iterator[Sheet]:
     """Reads a workbook in either format, whatever its name ends with."""
-    return _xls_sheets(path) if path.suffix.lower() == ".xls" and not is_zipfile(path) else _xlsx_sheets(path)
+    return _xls_sheets(path) if path.suffix.lower() == ".xls" and not is_archive(path) else _xlsx_sheets(path)
 
 
 def _xlsx_sheets(path: Path) -> Iterator[Sheet]:

@@ -24,6 +24,7 @@ from churim.core.unicode import canonical
 from churim.documents.passages import PASSAGE_TOKENS, SPLITTER_VERSION, check_passage_tokens
 from churim.index import filters, maintenance
 from churim.index.locks import Lease, local_turn
+from churim.index.migration import migrate
 from churim.index.rows import Entry
 from churim.index.schema import FORMAT_VERSION, Layout
 from churim.index.snapshot import Snapshot
@@ -129,6 +130,15 @@ class Index:
                 writer.remove(ids)
                 writer.maintain()
         return found
+
+    def migrate(self) -> list[str]:
+        """Brings directly added documents and all terms up to date, as `sync` does, and says what it did."""
+        self.existing()
+        with self.storage():
+            writer = self.writer()
+            notes = migrate(writer)
+            writer.maintain()
+        return notes
 
     def purge(self) -> None:
         """Takes deleted, replaced and withheld text off the disk now."""
