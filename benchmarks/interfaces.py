@@ -229,7 +229,7 @@ def _read_folder(folder: Path) -> list[str]:
     texts = []
     for path in sorted(folder.iterdir()):
         with suppress(ChurimError):
-            texts += [document.text for document in read_file(path, "", {}) if isinstance(document, Document)]
+            texts += [document.text for document in read_file(path, path.name, {}) if isinstance(document, Document)]
     return texts
 
 
