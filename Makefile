@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JOBS ?= 2
 QUESTION ?= 남은 연차를 내년으로 넘길 수 있나요?
 
 .PHONY: demo test test-cluster lint peers
@@ -7,8 +8,9 @@ QUESTION ?= 남은 연차를 내년으로 넘길 수 있나요?
 demo: .venv/.base
 	$(BIN)/churim search "$(QUESTION)" examples/manuals --top-k 3
 
+# Each file stays in one process, which shares its fixtures. torch gets one thread, as its threads spin while they wait.
 test: .venv/.test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 # Needs Linux, iproute2 and micromamba. The models are fetched first, as the tests then have no network.
 test-cluster: .venv/.test-cluster .venv/opensearch
