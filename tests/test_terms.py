@@ -1,14 +1,17 @@
 """The analyzer: what finds what."""
 
+import shutil
 import unicodedata
 from datetime import date
+from pathlib import Path
 
 import pytest
 from conftest import ids
 from hypothesis import given
 from hypothesis import strategies as st
 
-from churim import Document, Pipeline
+from churim import Document, Index, Pipeline, sync
+from churim.index import migration, rows
 from churim.text.hanja import readings
 from churim.text.terms import query_terms, terms
 from churim.text.words import normalize, word_terms
@@ -109,6 +112,8 @@ def test_what_only_looks_alike_is_no_match(question, text):
         ("2026년", "2026.7.9"),
         ("1,577", "$1,577 million"),
         ("$1,577 million", "Capital expenditure | 1,577"),
+        ("17조내용", "제17조"),
+        ("3조각", "조각"),
         ("200만", "100만 200만"),
         ("제15조", "제15조의 2항"),
         ("IT", "IT팀"),
@@ -216,3 +221,40 @@ def test_amounts_and_dates_are_told_apart_in_an_index(index):
 def test_texts_that_differ_only_in_a_programming_language_are_all_delivered(index):
     index.add([Document(name, f"채용 우대: {name} 경력자") for name in ("C", "C++", "C#")])
     assert sorted(ids(Pipeline(index, None).search("채용 우대").hits)) == ["C", "C#", "C++"]
+
+
+STATUTE = """제14조(적용) 제15조와 제15조의2는 수습 직원에게도 적용한다. 제15조의 기간은 제15조에 따라 센다.
+
+제15조(연차 휴가) 사용자는 1년간 80퍼센트 이상 출근한 근로자에게 유급휴가를 주어야 한다.
+
+제15조의2(휴가의 이월) 제15조의 휴가는 다음 해로 넘길 수 있다.
+
+제16조(예외) 제15조는 임원에게 적용하지 않는다.
+"""
+
+
+def test_an_article_comes_before_those_that_cite_it(index, reranker):
+    index.add([Document("rules", STATUTE, "취업규칙")])
+    pipeline = Pipeline(index, reranker)
+    questions = {"제15조": "제15조(", "취업규칙 15조": "제15조(", "제 15 조 내용": "제15조(", "15조의2": "제15조의2("}
+    for question, heading in questions.items():
+        pool = pipeline.search(question).trace.pool
+        [by_bm25] = [candidate for candidate in pool if candidate.ranks.get("bm25") == 1]
+        assert by_bm25.passage.section[-1].startswith(heading), question
+        assert by_bm25 is max(pool, key=lambda candidate: candidate.logit), question
+
+
+def test_an_older_index_is_searched_as_it_is_and_then_analyzed_anew(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("formats") / "index-1.zip", tmp_path / "index")
+    with pytest.MonkeyPatch.context() as version_1:
+        version_1.setattr(migration, "ANALYZER_VERSION", 1)
+        version_1.setattr(rows, "terms", lambda text, *_, **__: word_terms(normalize(text).casefold()))
+        Index(tmp_path / "index").add([Document("added", "C++ 수당은 300만원", allow=["hr"])])
+
+    def found(question, groups=("hr",)):
+        return ids(Pipeline(Index(tmp_path / "index"), None, retrieval="bm25").search(question, groups=groups).hits)
+
+    assert (found("C++"), found("300만원"), found("3000000")) == (["added"], ["added"], [])
+    (tmp_path / "notice.txt").write_text("주차 안내", "utf-8")
+    sync(Index(tmp_path / "index"), tmp_path / "notice.txt")
+    assert (found("C++"), found("3000000"), found("3000000", groups=[])) == (["added"], ["added"], [])

@@ -185,6 +185,8 @@ class _Form:
         return re.compile(self.regex, re.ASCII)
 
 
+_BARE_ARTICLE = rf"{_NUMBER}(?P<division>조)(?! ?\d+{_UNIT}){_BRANCH}"  # not 15조 3천억
+
 # At each possible start, the first form that matches wins.
 _FORMS = [
     # 2026년 7월 9일, 26년 7월 and 7월
@@ -226,8 +228,9 @@ _FORMS = [
         + _CURRENCY,
         _read_korean_amount,
     ),
-    # 15조 and 15조의2, but not 15조 3천억
-    _Form(rf"{_NUMBER}(?P<division>조)(?! ?\d+{_UNIT}){_BRANCH}", _read_article_or_amount, is_certain=False),
+    # 15조 and 15조의2. Where more of the word follows, it may be 17조내용 or 3조각.
+    _Form(rf"{_BARE_ARTICLE}(?={PARTICLES}(?![가-힣]))", _read_article_or_amount),
+    _Form(_BARE_ARTICLE, _read_article_or_amount, is_certain=False),
     # 1.5억 and 3만 5천, but not 5만큼
     _Form(
         rf"(?P<amount>{_DIGITS}{_UNIT}{{1,3}}(?: ?{_DIGITS}{_UNIT}{{1,3}}){{0,7}}(?:(?<=[만천])\d{{1,4}})?)(?!큼)",

@@ -20,6 +20,7 @@ ANALYZER_VERSION = 2  # version 1 had the terms of words alone, and no readings 
 # C++, C# and F#, which are not C or F.
 _SIGNED_LETTER = re.compile(r"(?<![a-z\d])[a-z](?:\+\+|#)(?![a-z+#])")
 _IN_HEADING = "#"  # marks the term of an article that the passage is part of, and does not merely cite
+_HEADING_REPEATS = 3  # so that BM25 does not prefer a short article that cites it to a long one that it heads
 
 
 def terms(text: str, analyzer: Analyzer = "bigram", headings: Sequence[str] = ()) -> list[str]:
@@ -40,7 +41,7 @@ def terms(text: str, analyzer: Analyzer = "bigram", headings: Sequence[str] = ()
         if lower_case.startswith("원", notation.end) and "원" not in as_written:
             found.append("원")  # a word of its own in 3,000,000원, so also in 300만원
     for heading in headings:
-        found += _heading_terms(heading)
+        found += _heading_terms(heading) * _HEADING_REPEATS
     if analyzer == "kiwi":
         found += morpheme_terms(lower_case)
     return found
