@@ -180,6 +180,11 @@ def test_a_sheet_has_titles_merged_cells_and_several_tables(read):
     assert [cut(found)[index].section for index in (1, 3)] == [("요금표",), ("할인",)]
 
 
+def test_a_csv_may_have_a_header_of_two_rows(read):
+    [found] = read("a.csv", "부서,,실적,\n본부,팀,2025,2026\n경영,인사,7,9\n")
+    assert rows(found) == [("부서 본부 | 팀 | 실적 2025 | 2026", "경영 | 인사 | 7 | 9")]
+
+
 def test_what_a_workbook_hides_is_left_out_but_filtered_rows_are_content(read):
     book = openpyxl.Workbook()
     sheet = book.active

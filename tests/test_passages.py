@@ -1,3 +1,4 @@
+import unicodedata
 from itertools import pairwise
 
 import pytest
@@ -95,6 +96,13 @@ def test_a_statute_is_cut_at_its_articles_and_not_at_their_items_or_at_reference
         ("부 칙", "제1조"),
         ("[별표 1] 여비 지급표",),
     ]
+
+
+def test_decomposed_hangul_is_numbered_like_composed():
+    text = "안내\n제1장 총칙\n제1조(목적) 정한다.\n붙임 1\n가. 국내\n늘었다.\n나. 국외\n줄었다."
+    found = passages(unicodedata.normalize("NFD", text))
+    assert len(found) == 4
+    assert unicodedata.normalize("NFC", str(found)) == str(passages(text))
 
 
 def test_an_outline_nests():

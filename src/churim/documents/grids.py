@@ -159,7 +159,7 @@ def _header_depth(rows: list[Row]) -> int:
     if len(rows) < 2 or not _names_columns(rows[0]):
         return 0
     depth = 1
-    while depth < min(_MOST_HEADER_ROWS, len(rows) - 1) and _subdivides(rows[depth], rows[depth - 1]):
+    while depth < min(_MOST_HEADER_ROWS, len(rows) - 1) and _subdivides(*rows[depth - 1 : depth + 2]):
         depth += 1
     if any(cell is name and cell.text for cell, name in zip(rows[depth], rows[depth - 1], strict=True)):
         return 0  # a cell that reaches down into the body labels rows
@@ -171,12 +171,15 @@ def _header_depth(rows: list[Row]) -> int:
 
 def _names_columns(row: Row) -> bool:
     names = [cell.text for cell in row if cell.text]
-    used = max(_filled(row)) + 1
+    used = max(_filled(row), default=0) + 1
     are_names = all(len(name) <= _LONGEST_NAME and not _AMOUNT.fullmatch(name) for name in names)
     return are_names and 2 * len(names) >= used
 
 
-def _subdivides(row: Row, above: Row) -> bool:
+def _subdivides(above: Row, row: Row, below: Row) -> bool:
+    # A CSV has no merged cells, so a wide name is followed by blanks.
+    if above[0].text and _filled(above) < _filled(row) and _names_columns(row) and not _names_columns(below):
+        return True
     spans_down = any(cell is upper and cell.text for cell, upper in zip(row, above, strict=True))
     return _edges(row) > _edges(above) and (spans_down or (not row[0].text and _names_columns(row)))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from churim.core.records import Document
+from churim.core.unicode import canonical
 from churim.documents.blocks import Block, Code, Content, Heading, Page, Table
 from churim.documents.limits import MAX_TEXT, too_large
 from churim.documents.markup import HANGUL_LETTERS, one_line, tidy
@@ -28,6 +29,7 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _FENCE = re.compile(r"(`{3,}|~{3,})[^`~]*")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+")
 _LONGEST_UNDERLINED = 80
+_LONGEST_OPENING = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,6 +213,6 @@ def _is_underlined(texts: list[str], index: int) -> bool:
 
 def _continues_paragraph(texts: list[str], index: int) -> bool:
     text = texts[index]
-    if not text or _OPENS_PARAGRAPH.match(text) or _opens_table(texts, index):
+    if not text or _OPENS_PARAGRAPH.match(canonical(text[:_LONGEST_OPENING])) or _opens_table(texts, index):
         return False
     return not (_FENCE.fullmatch(text) or _HASH_HEADING.fullmatch(text))

@@ -8,7 +8,10 @@ from enum import IntEnum
 from itertools import pairwise
 from unicodedata import normalize
 
+import numpy as np
+
 from churim.core.places import MAX_HEADING, MAX_SECTION_DEPTH, clipped
+from churim.core.unicode import Composed, canonical
 from churim.documents.layout import Element
 from churim.documents.markup import HANGUL_LETTERS, roman
 
@@ -88,7 +91,7 @@ def with_sections(text: str, elements: Sequence[Element]) -> Iterator[tuple[Elem
             rank, length = numbered[index]
             parts = _split_heading(text, element, length)
         elif element.kind == "heading":
-            rank = _rank_of(lines[index])
+            rank = _rank_of(canonical(lines[index]))
         if parts[0].kind == "heading":
             ended = (depth for depth, above in enumerate(path) if _ends(parts[0], rank, *above))
             del path[next(ended, len(path)) :]
@@ -103,7 +106,7 @@ def with_sections(text: str, elements: Sequence[Element]) -> Iterator[tuple[Elem
 
 def is_title(line: str) -> bool:
     """Whether a line is short and no sentence, as a heading is."""
-    line = _AMENDMENT.sub("", line[:_LOOKED_AT])
+    line = _AMENDMENT.sub("", canonical(line[:_LOOKED_AT]))
     return len(line) <= _LONGEST_TITLE and not _SENTENCE.search(line, 3)
 
 
@@ -126,7 +129,7 @@ def _numbered_headings(elements: Sequence[Element], lines: list[str]) -> dict[in
     open_series: dict[_Rank, list[_Series]] = defaultdict(list)
     in_article = False
     last_article = 0
-    for index, line in enumerate(lines):
+    for index, line in enumerate(map(canonical, lines)):
         is_marked = elements[index].kind == "heading"
         if legal := _legal_heading(line, last_article):
             in_article = legal[0] == _Rank.ARTICLE
@@ -135,7 +138,8 @@ def _numbered_headings(elements: Sequence[Element], lines: list[str]) -> dict[in
             else:
                 open_series.clear()
             if not is_marked:
-                headings[index] = legal
+                length = Composed(lines[index]).original_offsets(np.array([legal[1]]))[0]
+                headings[index] = legal[0], int(length)
             continue
         number = _outline_number(line)
         if is_marked:
