@@ -9,17 +9,32 @@ mean length of that context. The index and the scores are kept in the cache, so 
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 import yaml
+from shared import report
 
 from churim import Index, Pipeline, Reranker, Settings, sync
 from churim.core.cache import cache_folder, digest
+from churim.core.trace import Candidate
 from churim.evaluation import Question, load_questions
 from churim.evaluation.score_cache import CachedScorer
+
+# For default settings, on all of a folder's questions: a slice, a measure, and the least that it should be.
+TARGETS = {
+    "office-ko": [
+        ("all", "first", 0.80),
+        ("all", "delivered", 0.90),
+        ("offtopic", "empty", 0.90),
+        ("nearmiss", "empty", 1 / 3),
+    ],
+    "filings-en": [("all", "first", 0.20), ("all", "delivered", 0.35), ("all", "right_file", 0.85)],
+}
+MOST_CHARACTERS = {"office-ko": 800}
 
 
 class Outcome(NamedTuple):
@@ -28,27 +43,49 @@ class Outcome(NamedTuple):
     Attributes:
         first: Whether its first hit is right.
         delivered: Whether any hit is.
-        pooled: Whether a right passage reached the reranker.
+        in_pool: Whether a right passage reached the reranker.
+        right_file: Whether its first hit comes from the right document.
+        first_stage: Whether the first stage's best is right.
+        logit_alone: Whether the pool's highest logit is right.
+        uncut: Whether the ranking's best is right, before any cut.
+        empty: Whether it got no hit.
         characters: The length of the hits' texts together.
     """
 
     first: bool
     delivered: bool
-    pooled: bool
+    in_pool: bool
+    right_file: bool
+    first_stage: bool
+    logit_alone: bool
+    uncut: bool
+    empty: bool
     characters: int
 
 
 def ask(pipeline: Pipeline, question: Question) -> Outcome:
-    """Searches for one answerable question."""
+    """Searches for one question."""
     trace = pipeline.search(question.text, groups=question.groups, as_of=question.as_of).trace
-    right = {each.passage.key for each in trace.pool if any(label.found_in(each.passage) for label in question.answers)}
-    context = [candidate.passage for candidate in trace.context]
-    is_right = [passage.key in right for passage in context]
-    return Outcome(any(is_right[:1]), any(is_right), bool(right), sum(len(passage.text) for passage in context))
+
+    def any_right(candidates: list[Candidate]) -> bool:
+        return any(question.answered_by(candidate.passage) for candidate in candidates)
+
+    scored = [candidate for candidate in trace.pool if candidate.logit is not None]
+    return Outcome(
+        first=any_right(trace.context[:1]),
+        delivered=any_right(trace.context),
+        in_pool=any_right(trace.pool),
+        right_file=any(hit.passage.id == label.id for hit in trace.context[:1] for label in question.answers),
+        first_stage=any_right(trace.pool[:1]),
+        logit_alone=any_right(sorted(scored, key=lambda candidate: -candidate.logit)[:1]),
+        uncut=any_right(trace.ranking[:1]),
+        empty=not trace.context,
+        characters=sum(len(candidate.passage.text) for candidate in trace.context),
+    )
 
 
-def run(folder: Path, settings: Settings, given: argparse.Namespace) -> None:
-    """Indexes one folder, and prints its figures by split and by tag."""
+def run(folder: Path, settings: Settings, given: argparse.Namespace) -> bool:
+    """Indexes one folder, prints its figures by split and by tag, and returns whether it met its targets."""
     files = (folder / "files").resolve()
     place = cache_folder("indexes") / digest("folders", files, given.passage_tokens, given.no_vectors)
     index = Index(place, embedder=None if given.no_vectors else "default", passage_tokens=given.passage_tokens)
@@ -58,23 +95,35 @@ def run(folder: Path, settings: Settings, given: argparse.Namespace) -> None:
     )
     slices = defaultdict(list)
     for question in load_questions(folder / "questions.csv", given.split):
-        if not question.answers:
-            continue
         outcome = ask(pipeline, question)
-        slices[0, "all"].append(outcome)
-        if question.split:
+        if question.answers:
+            slices[0, "all"].append(outcome)
+        if question.answers and question.split:
             slices[1, f"split {question.split}"].append(outcome)
         for tag in question.tags:
             slices[2, tag].append(outcome)
-        if given.misses and not outcome.first:
+        if given.misses and not (outcome.first if question.answers else outcome.empty):
             print(f"missed: {question.text} {question.tags} {outcome}")
-    print(f"\n{folder.name:<16}questions   first  delivered  in pool  characters")
+
+    print(f"\n{folder.name:<12}", *(f"{name:>11}" for name in ("questions", *Outcome._fields)))
+    means = {}
     for (_, name), outcomes in sorted(slices.items()):
-        first, delivered, pooled, characters = map(fmean, zip(*outcomes, strict=True))
-        print(f"{name:<16}{len(outcomes):>9}{first:>8.3f}{delivered:>11.3f}{pooled:>9.3f}{characters:>12,.0f}")
+        means[name] = dict(zip(Outcome._fields, map(fmean, zip(*outcomes, strict=True)), strict=True))
+        print(f"{name:<12} {len(outcomes):>11}", *(f"{mean:>11.3f}" for mean in means[name].values()))
+    if given.set or given.split:
+        return True
+    met = [
+        report(f"{name}, {measure}", means[name][measure], least)
+        for name, measure, least in TARGETS.get(folder.name, ())
+    ]
+    if folder.name in MOST_CHARACTERS:
+        met.append(report("characters", means["all"]["characters"], MOST_CHARACTERS[folder.name], most=True))
+    parts = max(means["all"]["first_stage"], means["all"]["logit_alone"])
+    met.append(report("the ranking, less the better of its two stages", means["all"]["uncut"] - parts, -0.01))
+    return all(met)
 
 
-def main() -> None:
+def main() -> int:
     """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
@@ -85,9 +134,9 @@ def main() -> None:
     parser.add_argument("--misses", action="store_true", help="list the questions whose first hit is wrong")
     given = parser.parse_args()
     changes = {name: yaml.safe_load(value) for name, _, value in (each.partition("=") for each in given.set)}
-    for folder in given.folders:
-        run(folder, Settings.load().with_changes(**changes), given)
+    met = [run(folder, Settings.load().with_changes(**changes), given) for folder in given.folders]
+    return int(not all(met))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

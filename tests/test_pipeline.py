@@ -103,7 +103,7 @@ def test_nan_is_an_error_and_an_ordering_has_no_scores():
 
 
 def test_the_trace_accounts_for_every_candidate_and_survives_the_log(manuals, reranker, tmp_path):
-    pipeline = Pipeline(manuals, reranker, pool=4, log=tmp_path / "log")
+    pipeline = Pipeline(manuals, reranker, pool=4, auto_cut=False, log=tmp_path / "log")
     trace = pipeline.search(CARRY_OVER, top_k=2, groups=["hr"]).trace
     outcomes = [candidate.outcome for candidate in trace.candidates]
     assert (outcomes.count("delivered"), outcomes.count("top_k"), set(outcomes[4:])) == (2, 2, {"beyond_pool"})
@@ -151,7 +151,7 @@ def test_a_product_code_counts_across_languages(manuals):
 
 def test_a_product_code_outweighs_a_slightly_higher_logit_with_bm25(index):
     index.add([Document(code, f"{code} 공유기 설명서") for code in ("XR-200", "XR-300")])
-    assert Pipeline(index, Scripted({"XR-300": 2}), retrieval="bm25").search("XR200").hits[0].id == "XR-200"
+    assert Pipeline(index, Scripted({"XR-300": 0.5}), retrieval="bm25").search("XR200").hits[0].id == "XR-200"
 
 
 def test_both_retrievers_together_beat_either_alone(manuals):

@@ -51,6 +51,11 @@ VALUES = {
     "pool": st.none() | st.integers(1, 10_000),
     "rerank": st.booleans(),
     "prior_weight": st.floats(0, 100),
+    "bm25_weight": st.floats(0, 100),
+    "cosine_weight": st.floats(0, 100),
+    "name_weight": st.floats(0, 100),
+    "auto_cut": st.booleans(),
+    "min_relevance": NUMBERS,
     "context_tokens": st.integers(50, 10**6),
 }
 ANY_SETTINGS = st.fixed_dictionaries({}, optional=VALUES).map(lambda fields: Settings(**fields))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from churim.access.eligibility import Eligibility
 from churim.answer.answering import Answer
-from churim.context.selection import select
+from churim.context.selection import NOT_RELEVANT, select
 from churim.core.cutoff import Cutoff
 from churim.core.errors import InputError
 from churim.core.overrides import SearchOverrides, refuse_build_settings, settings_in, shows_settings
@@ -20,11 +20,11 @@ from churim.core.settings import Settings
 from churim.core.trace import Trace
 from churim.core.validation import Group
 from churim.llm import Chat
-from churim.protocols import RetrievalResult, Retriever, Scorer, ScoreResult, score_kind
+from churim.protocols import RetrievalResult, Retriever, Scorer, ScoreResult, logit_scale, score_kind
 from churim.rerank.ordering import check_scorer, put_in_order
 from churim.rerank.reranker import Reranker
+from churim.retrieval.evidence import add_evidence
 from churim.retrieval.fusion import collect, merge
-from churim.retrieval.prior import advise
 from churim.retrieval.retrievers import index_retrievers
 from churim.retrieval.rewriting import retrieve_and_rewrite
 from churim.retrieval.synonyms import load_synonyms
@@ -98,6 +98,7 @@ class Pipeline:
         cutoff: Cutoff | None = None,
         budget_ms: float | None = None,
         pool: int | None = None,
+        auto_cut: bool | None = None,
         cancel: Event | None = None,
     ) -> Result:
         """Finds the best passages that the asker may see. What is left out is as in the pipeline's settings.
@@ -111,9 +112,12 @@ class Pipeline:
             cutoff: Thresholds that hits must pass.
             budget_ms: The time for the whole search. Candidates that were not reached stay unread.
             pool: How many passages are reranked.
+            auto_cut: Whether to leave out hits far below the best, and all of them if none is relevant.
             cancel: Set it from another thread to stop the reranker.
         """
-        settings = self.settings.with_changes(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
+        settings = self.settings.with_changes(
+            top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool, auto_cut=auto_cut
+        )
         trace = self.run(query, self.eligibility(groups, as_of, where), settings, cancel=cancel)
         self._log(trace)
         return Result([candidate.hit() for candidate in trace.context], trace)
@@ -129,6 +133,7 @@ class Pipeline:
         cutoff: Cutoff | None = None,
         budget_ms: float | None = None,
         pool: int | None = None,
+        auto_cut: bool | None = None,
         cancel: Event | None = None,
     ) -> Answer:
         """Searches, and has the LLM answer from the context.
@@ -142,10 +147,13 @@ class Pipeline:
             cutoff: Thresholds that passages must pass.
             budget_ms: The time for the search, without the answer.
             pool: How many passages are reranked.
+            auto_cut: Whether to leave out hits far below the best, and all of them if none is relevant.
             cancel: Set it from another thread to stop the reranker.
         """
         chat = self.chat  # first, so that a missing LLM does not cost a search
-        settings = self.settings.with_changes(top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool)
+        settings = self.settings.with_changes(
+            top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool, auto_cut=auto_cut
+        )
         trace = self.run(question, self.eligibility(groups, as_of, where), settings, cancel=cancel)
         return Answer(trace, chat, settings.context_tokens, self._log)
 
@@ -218,30 +226,31 @@ class Pipeline:
         depth = max(DEPTH, settings.pool_size)
         run_retrievers = partial(self._run_retrievers, trace, retrievers, eligibility, depth)
         retrieve_and_rewrite(trace, run_retrievers, snapshot, eligibility, settings.synonyms)
-        with trace.stage("fusion"):
-            advise(trace.search_query, trace.candidates)
         return trace
 
     def _run_retrievers(
         self, trace: Trace, retrievers: Sequence[Retriever], eligibility: Eligibility, depth: int, query: str
     ) -> None:
-        rankings = {}
+        results: dict[str, RetrievalResult] = {}
         for retriever in retrievers:
-            if retriever.name in rankings:
+            if retriever.name in results:
                 raise InputError(f"Two retrievers are called {retriever.name!r}.")
             with trace.stage(retriever.name) as stage:
                 found = RetrievalResult.of(retriever.retrieve(query, eligibility, depth) if query.strip() else [])
             stage.calls += found.calls
             trace.notes += [note for note in found.notes if note not in trace.notes]
             trace.score_kinds[retriever.name] = score_kind(retriever)
-            rankings[retriever.name] = found.passages
+            results[retriever.name] = found
         with trace.stage("fusion"):
-            trace.candidates = collect(rankings, eligibility)
+            trace.candidates = collect({name: found.passages for name, found in results.items()}, eligibility)
+            add_evidence(query, trace.candidates, results, trace.score_kinds, depth)
 
     def _choose_pool(self, trace: Trace, settings: Settings) -> None:
         with trace.stage("fusion"):
-            trace.candidates = merge(trace.search_query, trace.candidates, settings.merge)
+            trace.candidates = merge(trace.candidates, settings)
+            best_advice = max((candidate.advice for candidate in trace.candidates[: settings.pool_size]), default=0)
             for rank, candidate in enumerate(trace.candidates[: settings.pool_size], 1):
+                candidate.shortfall = best_advice - candidate.advice
                 candidate.pool_rank = rank
                 candidate.final_rank = rank
 
@@ -262,7 +271,9 @@ class Pipeline:
                 replace(candidate.passage, advice=settings.prior_weight * candidate.shortfall) for candidate in pool
             ]
             scored = ScoreResult.of(scorer.score(trace.search_query, passages, deadline, cancel) if pool else [])
-            put_in_order(pool, scored.judgements, settings.prior_weight, settings.calibration, scorer.order_only)
+            judgements = scored.judgements
+            trace.scale = logit_scale(scorer, judgements) if any(judgements) else None
+            put_in_order(pool, judgements, settings.prior_weight, settings.calibration, scorer.order_only, trace.scale)
         stage.tokens = scored.tokens
         stage.calls = scored.calls
         trace.notes += scored.notes
@@ -270,9 +281,17 @@ class Pipeline:
             trace.notes.append(f"{unread} of {len(pool)} candidates were not read in time, and keep their first order.")
 
     def _select_context(self, trace: Trace, settings: Settings) -> None:
+        ranking = trace.ranking
+        # If time ran out, the answer may be among the candidates that were never read.
+        may_cut = settings.auto_cut and all(candidate.read for candidate in ranking)
         with trace.stage("context") as stage:
-            context = select(trace.ranking, settings.cutoff, settings.context_size, trace.search_query)
+            min_relevance = settings.min_relevance if may_cut else None
+            context = select(ranking, settings.cutoff, settings.context_size, trace.search_query, min_relevance)
             stage.tokens = sum(estimate_tokens(candidate.passage.text) for candidate in context)
+        if any(candidate.outcome == NOT_RELEVANT for candidate in ranking):
+            trace.notes.append(
+                "No passage seems to answer this. To see the nearest misses, add --no-auto-cut (auto_cut=False)."
+            )
 
     def _log(self, trace: Trace) -> None:
         if self.log:

@@ -23,11 +23,15 @@ class RetrievalResult:
         passages: Best first.
         notes: What the user should know, such as that the results are partial. They go into the trace.
         calls: How many requests were sent to another service.
+        corpus_size: With BM25 scores: how many passages were searched, since those scores grow with it.
+        unrelated_cosine: With cosines: what the embedder gives a question and an unrelated passage.
     """
 
     passages: Sequence[Passage]
     notes: Sequence[str] = ()
     calls: int = 0
+    corpus_size: int | None = None
+    unrelated_cosine: float = 0.0
 
     @classmethod
     def of(cls, returned: Self | Sequence[Passage]) -> Self:

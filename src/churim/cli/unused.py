@@ -12,7 +12,7 @@ from churim.core.validation import Group
 
 _FOR_LOCAL_MODELS = ("precision", "device", "trust_remote_code", "effort")
 _FOR_LLMS = ("llm_url", "llm_model", "llm_max_tokens")
-_FOR_RERANKING = ("model", "llm", "chain_top", "budget_ms", "prior_weight", *_FOR_LOCAL_MODELS)
+_FOR_RERANKING = ("model", "llm", "chain_top", "budget_ms", "prior_weight", "min_relevance", *_FOR_LOCAL_MODELS)
 _FOR_SEARCHES = ("profile", "budget_ms", "top_k", "min_score", "min_normalized", "gap", *settings_in([Group.SEARCH]))
 
 

@@ -10,6 +10,10 @@ from churim.core.records import Passage
 from churim.core.trace import Candidate
 from churim.text.terms import terms
 
+NOT_RELEVANT = "not_relevant"
+FAR_BELOW_BEST = "far_below_best"
+
+_MARGIN = 4.0  # logits below the best
 _MAX_DOCUMENT_SHARE = 0.6  # of the places, while another document has a relevant passage
 _RELEVANT_SCORE_RATIO = 0.5  # that passage counts as relevant from this share of the displaced one's score
 
@@ -25,7 +29,9 @@ def cut(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int | None) -> list
     return _deliver(_apply_thresholds(ranking, cutoff)[: cutoff.limit(top_k)])
 
 
-def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int, query: str = "") -> list[Candidate]:
+def select(
+    ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int, query: str = "", min_relevance: float | None = None
+) -> list[Candidate]:
     """Like `cut`, but also collapses near-duplicates and keeps one document from crowding out other relevant ones.
 
     Args:
@@ -33,6 +39,7 @@ def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int, query: str 
         cutoff: The thresholds.
         top_k: The most candidates to return.
         query: The question. A copy in a file that it names is no duplicate.
+        min_relevance: Turns the default cut on. The best candidate needs this much, and the others must be near it.
     """
     places = cutoff.limit(top_k) or 0
     quota = max(1, min(places - 1, math.ceil(places * _MAX_DOCUMENT_SHARE)))
@@ -42,7 +49,11 @@ def select(ranking: Sequence[Candidate], cutoff: Cutoff, top_k: int, query: str 
     query_terms = set(terms(query))
     finders: defaultdict[object, DuplicateFinder] = defaultdict(DuplicateFinder)
 
-    for position, candidate in enumerate(_apply_thresholds(ranking, cutoff)):
+    passing = _apply_thresholds(ranking, cutoff)
+    if min_relevance is not None:
+        passing = _apply_relevance(passing, min_relevance)
+
+    for position, candidate in enumerate(passing):
         passage = candidate.passage
         is_full = len(chosen) >= places
         is_over_quota = chosen_by_document[passage.id] >= quota
@@ -89,6 +100,23 @@ def _apply_thresholds(ranking: Sequence[Candidate], cutoff: Cutoff) -> list[Cand
         if reason is None:
             passing.append(candidate)
     return passing
+
+
+def _apply_relevance(ranking: list[Candidate], min_relevance: float) -> list[Candidate]:
+    """Returns the candidates near the best, or none if the best is not relevant. Without a known scale, all of them."""
+    best = ranking[0].relevance if ranking else None
+    if best is None:
+        return ranking
+    if best < min_relevance:
+        kept, reason = 0, NOT_RELEVANT
+    else:
+        # One without a score ranks below all that have one, so it leaves with the first of those that does.
+        is_far = (candidate.relevance is not None and candidate.relevance < best - _MARGIN for candidate in ranking)
+        kept = next((position for position, far in enumerate(is_far) if far), len(ranking))
+        reason = FAR_BELOW_BEST
+    for candidate in ranking[kept:]:
+        candidate.outcome = reason
+    return ranking[:kept]
 
 
 def _deliver(candidates: list[Candidate]) -> list[Candidate]:

@@ -47,6 +47,11 @@ class SearchOverrides(RerankerOverrides, total=False):
     pool: int | None
     rerank: bool | None
     prior_weight: float | None
+    bm25_weight: float | None
+    cosine_weight: float | None
+    name_weight: float | None
+    auto_cut: bool | None
+    min_relevance: float | None
     context_tokens: int | None
 
 

@@ -17,7 +17,7 @@ DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_POOL = 30
 DEFAULT_TOP_K = 5
-_FORMAT = 1
+_FORMAT = 2  # format 1 only lacks fields that have defaults
 
 Effort = Literal["auto", "full"]
 Precision = Literal["int8", "float32"]
@@ -154,6 +154,21 @@ class Settings(ValidatedModel):
     prior_weight: Annotated[float, Group.SEARCH] = Field(
         default=1.0, ge=0, description="How much the first stage's scores count beside the reranker's."
     )
+    bm25_weight: Annotated[float, Group.SEARCH] = Field(
+        default=1.5, ge=0, description="The logits for one unit of BM25 evidence."
+    )
+    cosine_weight: Annotated[float, Group.SEARCH] = Field(
+        default=7.0, ge=0, description="The logits between an unrelated passage's cosine and a cosine of 1."
+    )
+    name_weight: Annotated[float, Group.SEARCH] = Field(
+        default=4.0, ge=0, description="The logits for a file whose whole path the question names."
+    )
+    auto_cut: Annotated[bool, Group.SEARCH] = Field(
+        default=True, description="Leave out hits far below the best, and all of them if none is relevant."
+    )
+    min_relevance: Annotated[float, Group.SEARCH] = Field(
+        default=1.0, description="The relevance that the best hit needs, in logits above an unrelated text."
+    )
     context_tokens: Annotated[int, Group.SEARCH] = Field(
         default=2000, ge=50, description="The most tokens that an answer is written from."
     )
@@ -213,8 +228,10 @@ class Settings(ValidatedModel):
             return cls()
         try:
             fields = json.loads(Path(path).read_bytes())
-            if not isinstance(fields, dict) or fields.pop("format", _FORMAT) != _FORMAT:
-                raise InputError(f"it is not a settings object of format {_FORMAT}; a newer one needs a newer Churim")
+            if not isinstance(fields, dict) or fields.pop("format", _FORMAT) not in range(1, _FORMAT + 1):
+                raise InputError(
+                    f"it is not a settings object up to format {_FORMAT}; a newer one needs a newer Churim"
+                )
             return cls(**fields)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the settings in {path}: {error}") from error

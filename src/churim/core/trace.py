@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from churim.core.errors import InputError
-from churim.core.records import Hit, Passage, ScoreKind, Span, Terms
+from churim.core.records import Hit, LogitScale, Passage, ScoreKind, Span, Terms
 from churim.core.unicode import canonical, repair
 
 _FORMAT = 3  # older formats only lack fields that have defaults
@@ -29,10 +29,14 @@ class Candidate:
         ranks: Its rank with each retriever that returned it, by the retriever's name.
         first_scores: Its score with each of those that give scores.
         fused_rank: Its rank after the retrievers' lists were merged.
-        shortfall: The first stage's advice: how many logits it falls short of the first stage's best candidate.
+        evidence: What the first stage has for it, by kind: "bm25", "cosine", "name" and "order".
+        advice: The weighted sum of that evidence, in logits.
+        shortfall: How far its advice falls short of the best in the pool.
         pool_rank: Its rank among the passages that go to the reranker. `None` outside that pool.
         final_rank: Its rank after reranking.
         logit: The reranker's own output. `None` if it was not scored.
+        relevance: Its logit and its advice together, counted from an unrelated text's logit. The default cut reads
+            it. `None` unless it was scored on a known scale.
         score: From 0 to 1, with the first stage's advice.
         probability: How likely a top hit with this logit is to be right, once `tune` has calibrated it.
         spans: The character ranges of the text that earned the logit.
@@ -46,10 +50,13 @@ class Candidate:
     ranks: dict[str, int] = field(default_factory=dict)
     first_scores: dict[str, float] = field(default_factory=dict)
     fused_rank: int = 0
+    evidence: dict[str, float] = field(default_factory=dict)
+    advice: float = 0.0
     shortfall: float = 0.0
     pool_rank: int | None = None
     final_rank: int | None = None
     logit: float | None = None
+    relevance: float | None = None
     score: float | None = None
     probability: float | None = None
     spans: tuple[Span, ...] = ()
@@ -132,6 +139,7 @@ class Trace:
         candidates: Every eligible passage that a retriever returned, in the first stage's merged order.
         stages: The cost of each stage, by its name, in the order in which they ran.
         notes: What the user should know, such as a fallback or a partial result.
+        scale: The reranker's usual logits, if they are known.
         score_kinds: What each retriever declared its scores to be, by its name.
         settings: The settings that shaped the ranking and the context.
         rewritten_query: The question with its typos repaired and in the documents' own words, if that changed it.
@@ -147,6 +155,7 @@ class Trace:
     candidates: list[Candidate] = field(default_factory=list)
     stages: dict[str, Stage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    scale: LogitScale | None = None
     score_kinds: dict[str, ScoreKind] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     rewritten_query: str | None = None
@@ -201,7 +210,8 @@ class Trace:
         """Returns its fields for JSON, with the format's number and without any passage's text."""
         candidates = [candidate.to_dict() for candidate in self.candidates]
         stages = {name: asdict(stage) for name, stage in self.stages.items()}
-        return {"format": _FORMAT, **vars(self), "as_of": str(self.as_of), "candidates": candidates, "stages": stages}
+        converted = {"as_of": str(self.as_of), "candidates": candidates, "stages": stages}
+        return {"format": _FORMAT, **vars(self), **converted, "scale": self.scale and asdict(self.scale)}
 
     def append_to(self, path: str | Path) -> None:
         """Appends it to a log, as one line of JSON.
@@ -227,6 +237,8 @@ class Trace:
         fields["as_of"] = date.fromisoformat(fields["as_of"])
         fields["candidates"] = [Candidate.from_dict(candidate) for candidate in fields["candidates"]]
         fields["stages"] = {name: Stage(**stage) for name, stage in fields["stages"].items()}
+        if fields.get("scale"):
+            fields["scale"] = LogitScale(**fields["scale"])
         return cls(**fields)
 
 

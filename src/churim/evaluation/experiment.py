@@ -276,9 +276,9 @@ def _inject_answers(runner: Runner, question: Question, trace: Trace) -> None:
     present = {candidate.passage.id for candidate in pool if question.answered_by(candidate.passage)}
     answers = runner.corpus.answers(question)
     missing = [passage for passage in answers if passage.id not in present and not eligibility.refusal(passage)]
-    shortfall = pool[-1].shortfall if pool else 0
+    advice: dict[str, Any] = {"advice": pool[-1].advice, "shortfall": pool[-1].shortfall} if pool else {}
     for rank, passage in enumerate(missing, len(pool) + 1):
-        trace.candidates.insert(rank - 1, Candidate(passage, {INJECTED: 1}, shortfall=shortfall, pool_rank=rank))
+        trace.candidates.insert(rank - 1, Candidate(passage, {INJECTED: 1}, pool_rank=rank, **advice))
 
 
 def _notes_on(outcomes: Sequence[Outcome], scorer: CachedScorer | None) -> list[str]:

@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any, get_args
 
 from churim.access.eligibility import Eligibility
+from churim.context.selection import FAR_BELOW_BEST, NOT_RELEVANT
 from churim.core.cutoff import Cutoff
 from churim.core.records import Document, Judgement, Passage
 from churim.core.settings import Merge, Settings
@@ -132,6 +133,8 @@ def _longer_contexts(answer: Candidate, settings: Settings) -> list[Changes]:
         changes.append({"top_k": answer.final_rank})
     if settings.cutoff != Cutoff():
         changes.append({"cutoff": Cutoff()})
+    if answer.outcome in (NOT_RELEVANT, FAR_BELOW_BEST):
+        changes.append({"auto_cut": False})
     return changes
 
 
@@ -147,6 +150,7 @@ class _RecordedScorer:
 
     def __init__(self, trace: Trace) -> None:
         self.name = trace.model or ""
+        self.scale = trace.scale
         self._judgements = {_identity(candidate.passage): _judgement(candidate) for candidate in trace.pool}
 
     def score(
@@ -185,7 +189,9 @@ class _Replay:
 
 
 def _as_retrieved(candidate: Candidate) -> Candidate:
-    return replace(candidate, pool_rank=None, final_rank=None, logit=None, score=None, outcome="beyond_pool")
+    return replace(
+        candidate, pool_rank=None, final_rank=None, logit=None, relevance=None, score=None, outcome="beyond_pool"
+    )
 
 
 def _judgement(candidate: Candidate) -> Judgement | None:

@@ -9,7 +9,7 @@ from lancedb.index import FTS, Bitmap, BTree, IvfRq, LabelList
 VECTOR_INDEX_FROM = 20_000  # rows; a scan of this many takes about as long as reranking one passage
 
 _SCALAR_INDEXES = {
-    **dict.fromkeys(("key", "id", "text_hash", "valid_from", "valid_until"), BTree),
+    **dict.fromkeys(("key", "id", "text_hash", "path", "number", "valid_from", "valid_until"), BTree),
     **dict.fromkeys(("allow", "facets"), LabelList),
     **dict.fromkeys(("public", "problem"), Bitmap),
 }

@@ -1,7 +1,7 @@
 """Reading one version of the table. A search uses one snapshot throughout, so writers cannot race it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
@@ -37,9 +37,8 @@ class Snapshot:
         self._storage = storage
         self.layout = layout
         self.version: int = table.version
-        self._passage_columns = [
-            name for name in PASSAGE_COLUMNS if name in table.schema.names
-        ]  # older formats lack some
+        # Older formats lack some.
+        self._passage_columns = [name for name in PASSAGE_COLUMNS if name in table.schema.names]
         self._series_on = lru_cache(maxsize=4)(self._derive_series)
         self._matches_any = lru_cache(maxsize=8)(lambda where: self.count(where) > 0)
         self._ids_matching = lru_cache(maxsize=64)(lambda where: [row["id"] for row in self.rows(where, ["id"])])
@@ -48,6 +47,12 @@ class Snapshot:
     def versions(self) -> list[Passage]:
         """The access fields of every document that belongs to a series."""
         return [to_passage(row) for row in self.rows("series IS NOT NULL AND number = 0", ACCESS_COLUMNS)]
+
+    @cached_property
+    def size(self) -> int:
+        """The number of rows, which are nearly all passages."""
+        with self._storage():
+            return int(self._table.count_rows())
 
     @cached_property
     def is_ready(self) -> bool:
@@ -70,33 +75,53 @@ class Snapshot:
         current, _ = self._series_on(eligibility.as_of)
         return replace(eligibility, current=current)
 
-    def match(self, terms: list[str], eligibility: Eligibility, limit: int) -> list[Passage]:
+    def match(
+        self, terms: list[str], eligibility: Eligibility, limit: int, paths: Collection[str] | None = None
+    ) -> list[Passage]:
         """Returns the eligible passages with the highest BM25 scores.
 
         Args:
             terms: The query's terms.
             eligibility: Who asks, and when.
             limit: The most passages.
+            paths: The files to search. Default: all.
         """
         if not terms or not self.is_ready:
             return []
         search = self._table.search(MatchQuery(" ".join(terms), "terms"), query_type="fts")
-        rows = self._best_rows(search, eligibility, limit, "_score")
+        rows = self._best_rows(search, eligibility, limit, "_score", _within(paths))
         return self._ranked(rows, [row["_score"] for row in rows])
 
-    def nearest(self, vector: Vectors, eligibility: Eligibility, limit: int) -> list[Passage]:
+    def nearest(
+        self, vector: Vectors, eligibility: Eligibility, limit: int, paths: Collection[str] | None = None
+    ) -> list[Passage]:
         """Returns the eligible passages with the highest cosines.
 
         Args:
             vector: The query's vector.
             eligibility: Who asks, and when.
             limit: The most passages.
+            paths: The files to search. Default: all.
         """
         search = self._table.search(vector, vector_column_name="vector").distance_type("dot")
         # With no maximum, the search widens until a narrow filter has let enough rows through.
         search = search.minimum_nprobes(_PARTITIONS_SEARCHED).maximum_nprobes(0).refine_factor(_REFINE_FACTOR)
-        rows = self._best_rows(search, eligibility, limit, "_distance")
+        rows = self._best_rows(search, eligibility, limit, "_distance", _within(paths))
         return self._ranked(rows, [1 - row["_distance"] for row in rows])
+
+    def matching_paths(self, terms: list[str], eligibility: Eligibility, limit: int) -> set[str]:
+        """Returns the paths of the eligible files whose first passages have the highest BM25 scores.
+
+        Args:
+            terms: The query's terms.
+            eligibility: Who asks, and when.
+            limit: The most passages to look at.
+        """
+        opens_a_file = "number = 0 AND path <> ''"
+        if not terms or not self.is_ready or "path" not in self._passage_columns or not self._matches_any(opens_a_file):
+            return set()
+        search = self._table.search(MatchQuery(" ".join(terms), "terms"), query_type="fts")
+        return {row["path"] for row in self._best_rows(search, eligibility, limit, "_score", opens_a_file)}
 
     def look_up(self, ids: Iterable[str]) -> dict[str, list[tuple[Passage, str | None]]]:
         """Returns some documents' passages whoever may see them, each with its problem. For the index's holder only.
@@ -186,9 +211,13 @@ class Snapshot:
         anyone = Eligibility(frozenset(), day).knowing(self.versions)
         return anyone.current, [version.id for version in self.versions if anyone.superseded(version)]
 
-    def _best_rows(self, search: Any, eligibility: Eligibility, limit: int, measure: str) -> list[Row]:
+    def _best_rows(
+        self, search: Any, eligibility: Eligibility, limit: int, measure: str, among: str | None
+    ) -> list[Row]:
         _, superseded = self._series_on(eligibility.as_of)
         where = filters.eligible(eligibility, superseded, self._matches_any, self._ids_matching)
+        if among:
+            where += f" AND {among}"
         with self._storage():
             rows: list[Row] = (
                 search.where(where, prefilter=True).select([*self._passage_columns, measure]).limit(limit).to_list()
@@ -207,3 +236,7 @@ class Snapshot:
             stored |= {row["id"]: row["metadata"] for row in first_rows}
         parsed = {name: parse_metadata(text) for name, text in stored.items()}
         return [parsed[row["id"]] for row in rows]
+
+
+def _within(paths: Collection[str] | None) -> str | None:
+    return None if paths is None else filters.among("path", paths)

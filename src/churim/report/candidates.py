@@ -16,6 +16,8 @@ _OUTCOME_WORDS = {
     "document_limit": "its document has enough places",
     "token_budget": "no room in the prompt",
     "unread": "not scored",
+    "far_below_best": "far below the best",
+    "not_relevant": "nothing here is relevant",
     "gap": "after a drop in score",
     "min_logit": "below min_logit",
     "min_score": "below min_score",

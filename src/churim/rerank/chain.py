@@ -8,7 +8,7 @@ from churim.core.cache import digest
 from churim.core.errors import InputError
 from churim.core.records import Document, Judgement, LogitScale
 from churim.protocols import Scorer, ScoreResult, logit_scale
-from churim.rerank.ordering import ranked
+from churim.rerank.ordering import logit_unit, ranked
 
 
 class Chain:
@@ -50,7 +50,8 @@ class Chain:
             cancel: Is set when nobody waits for the result any more.
         """
         first = ScoreResult.of(self._first.score(query, candidates, deadline, cancel))
-        advice = [getattr(candidate, "advice", 0.0) for candidate in candidates]
+        unit = logit_unit(logit_scale(self._first, first.judgements)) if any(first.judgements) else 1.0
+        advice = [unit * getattr(candidate, "advice", 0.0) for candidate in candidates]
         order = ranked(first.judgements, advice, self._first.order_only)
         finalists = order[: self._top]
         second = ScoreResult.of(self._then.score(query, [candidates[place] for place in finalists], deadline, cancel))

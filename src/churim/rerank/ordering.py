@@ -4,10 +4,21 @@ import math
 from collections.abc import Sequence
 
 from churim.core.errors import InputError, ModelError
-from churim.core.records import Judgement
+from churim.core.records import Judgement, LogitScale
 from churim.core.settings import Calibration, Settings, sigmoid
 from churim.core.trace import Candidate
 from churim.protocols import Scorer
+
+_STANDARD_WIDTH = 18.0  # weights are stated for a scorer with this many logits between unrelated and certain
+
+
+def logit_unit(scale: LogitScale | None) -> float:
+    """Returns how many of a scorer's own logits one logit of advice is worth.
+
+    Args:
+        scale: The scorer's usual logits. Without them, it is taken to be like a usual cross-encoder.
+    """
+    return scale.width / _STANDARD_WIDTH if scale else 1.0
 
 
 def check_scorer(scorer: Scorer | None, settings: Settings) -> None:
@@ -58,6 +69,7 @@ def put_in_order(
     prior_weight: float = 0.0,
     calibration: Calibration | None = None,
     order_only: bool = False,
+    scale: LogitScale | None = None,
 ) -> list[Candidate]:
     """Writes each candidate's scores and final rank into it, and returns them best first.
 
@@ -67,8 +79,10 @@ def put_in_order(
         prior_weight: How much the first stage's advice counts.
         calibration: Gives each scored candidate a probability.
         order_only: Whether the logits only express an order, and are not to be shown.
+        scale: The scorer's usual logits, if they are known.
     """
-    advice = [prior_weight * candidate.shortfall for candidate in pool]
+    unit = logit_unit(scale)
+    advice = [prior_weight * unit * candidate.shortfall for candidate in pool]
     order = ranked(judgements, advice, order_only)
     for rank, place in enumerate(order, 1):
         candidate = pool[place]
@@ -82,6 +96,8 @@ def put_in_order(
         if order_only or judgement.passed_over:
             continue
         candidate.logit = judgement.logit
+        if scale:
+            candidate.relevance = (judgement.logit - scale.unrelated) / unit + prior_weight * candidate.advice
         candidate.score = _squash(judgement.logit - advice[place], judgement.half)
         candidate.probability = calibration.probability(judgement.logit) if calibration else None
     return [pool[place] for place in order]

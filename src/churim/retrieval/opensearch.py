@@ -90,6 +90,8 @@ class OpenSearch:
         self.name = name
         self._fields = self._config.fields
         self._template = self._config.query or {"match": {self._fields.text: "{{query}}"}}
+        # The scores of a team's own query could be anything.
+        self.score_kind = "order" if self._config.query else "bm25"
         if ("{{vector}}" in str(self._template)) != bool(embedder):
             raise InputError("A query with {{vector}} and an embedder go together.")
         authorization = os.environ.get("CHURIM_OPENSEARCH_AUTH")

@@ -37,6 +37,7 @@ class SearchBody(StrictBody):
     query: Query
     top_k: int | None = Field(default=None, ge=0, le=1000)
     pool: int | None = Field(default=None, ge=1, le=1000)
+    auto_cut: bool | None = None
     cutoff: Cutoff | None = None
     budget_ms: float | None = Field(default=None, ge=0, le=3_600_000)
     where: dict[str, FilterValue | list[FilterValue]] | None = Field(default=None, max_length=100)
@@ -123,6 +124,7 @@ async def inspect(body: SearchBody, request: Request, services: SharedServices, 
 
 def _search_arguments(body: SearchBody, caller: Caller) -> dict[str, Any]:
     chosen = {"top_k": body.top_k, "pool": body.pool, "cutoff": body.cutoff, "budget_ms": body.budget_ms}
+    chosen["auto_cut"] = body.auto_cut
     return chosen | caller.asker(body.groups, body.as_of, body.where)
 
 
