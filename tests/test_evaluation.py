@@ -10,7 +10,7 @@ from conftest import EXAMPLES, Listed, Scripted
 from hypothesis import given
 from hypothesis import strategies as st
 
-from churim import ChurimError, Cutoff, Document, Judgement, Passage, Pipeline
+from churim import ChurimError, Cutoff, Document, Judgement, LogitScale, Passage, Pipeline
 from churim.core.trace import find_logged
 from churim.evaluation import Label, Question, evaluate, explain, explain_trace, load_questions, tune
 from churim.evaluation.metrics import measure
@@ -19,6 +19,12 @@ from churim.evaluation.runs import read_run
 
 def ask(text, *labels, name="q", **fields):
     return Question(name, text, labels, **fields)
+
+
+class Scaled(Scripted):
+    """Declares a scale, so that the default cut applies."""
+
+    scale = LogitScale(-8, 10)
 
 
 def write(path, text):
@@ -149,7 +155,7 @@ def office(index):
         ),
         (ask("leave", "leave-2"), {"leave-2": -5}, {"cutoff": Cutoff(gap=True)}, "ranked_low", "cut_off", "gap"),
         (ask("dress code", "leave"), {"leave": 1}, {"top_k": 1}, "ranked_low", "sunk_by_advice", "'leave' at rank 1"),
-        (ask("zebra"), {}, {}, "not_abstained", "answered_anyway", "5 hits"),
+        (ask("zebra"), {}, {}, "not_abstained", "answered_anyway", "known scale"),
         (ask("leave", "copy"), {"leave": 5}, {}, "ranked_low", "duplicate", ""),
         (ask("leave", "leave-2", cited=("copy",)), {}, {}, "answer_ignored", "not_cited", ""),
         (ask("leave", "leave-2", cited=("leave-2",), correct=False), {}, {}, "answer_ignored", "marked_wrong", ""),
@@ -375,8 +381,7 @@ def test_questions_without_an_answer_measure_abstention_and_no_ranking(manuals, 
     rows = ["question,answer_ids,tags", "VPN 접속 오류,vpn_guide.md,it", "Who won the 1998 World Cup?,,offtopic"]
     table = write(tmp_path / "q.csv", "\n".join(rows))
     for rerank, abstained in ((True, 1), (False, 0)):
-        cutoff = Cutoff(min_logit=-4) if rerank else None
-        result = evaluate(table, manuals, reranker=reranker if rerank else None, cutoff=cutoff)
+        result = evaluate(table, manuals, reranker=reranker if rerank else None)
         summary = result.summary()
         assert (summary["queries"], summary["first_is_right"], summary["after"]["MRR@10"]) == (1, 1, 1)
         assert summary["context_characters"] == sum(len(c.passage.text) for c in result.outcomes[0].trace.context)
@@ -414,6 +419,8 @@ def test_a_quotation_or_a_page_measures_passages(tmp_path):
         {
             "top_k": st.integers(1, 3),
             "pool": st.integers(3, 8),
+            "auto_cut": st.booleans(),
+            "min_relevance": st.sampled_from([0, 12]),
             "prior_weight": st.sampled_from([0, 1, 20]),
             "cutoff": st.sampled_from([Cutoff(), Cutoff(gap=True), Cutoff(min_logit=0)]),
         }
@@ -423,7 +430,7 @@ def test_a_remedy_is_recommended_exactly_if_it_helps(logits, second_order, answe
     passages = [Passage(f"d{number // 2}", f"text {number}", number=number, score=9 - number) for number in range(8)]
     retrievers = [Listed(passages, "first"), Listed([passages[number] for number in second_order], "second")]
     retrievers[0].score_kind = "bm25"
-    scorer = Scripted({passage.key: logit for passage, logit in zip(passages, logits, strict=True)})
+    scorer = Scaled({passage.key: logit for passage, logit in zip(passages, logits, strict=True)})
     pipeline = Pipeline(None, scorer, retrievers=retrievers, **options)
     label = Label(passages[answer].id, quote=passages[answer].text)
 
@@ -459,3 +466,18 @@ def test_a_larger_pool_is_recommended_only_after_it_was_tried():
         explanation = explain(pipeline, "q", ["c"])
         assert advice in explanation.diagnoses["c"].advice
         assert "Not tried" in explain_trace(explanation.trace, ["c"]).diagnoses["c"].advice
+
+
+@pytest.mark.parametrize(
+    ("logits", "cause", "remedies"),
+    [
+        ({"a": 9, "b": 1}, "far_below_best", [["auto_cut"]]),
+        ({"a": -9, "b": -8}, "not_relevant", [["min_relevance"], ["auto_cut"]]),
+        ({"a": 9, "b": 1, "c": 3}, "scored_low", [["top_k", "auto_cut"]]),
+    ],
+)
+def test_the_default_cut_is_blamed_only_for_an_answer_that_had_a_place(logits, cause, remedies):
+    retriever = Listed([Passage(name, name) for name in "abc"])
+    pipeline = Pipeline(None, Scaled(logits, -12), retrievers=[retriever], top_k=2, prior_weight=0, min_relevance=1)
+    diagnosis = explain(pipeline, "q", ["b"]).diagnoses["b"]
+    assert (diagnosis.cause, [list(changes) for changes in diagnosis.remedies.helpful]) == (cause, remedies)

@@ -6,7 +6,7 @@ import pytest
 from conftest import Scripted, churim
 from playwright.sync_api import sync_playwright
 
-from churim import PUBLIC, ChurimError, Document, Settings, sync
+from churim import PUBLIC, ChurimError, Document, Rule, Settings, sync
 from churim.evaluation import Label, Question, evaluate
 
 MARKUP = "</template><img src=x onerror='window.ran=1'><script>window.ran=1</script>"
@@ -34,6 +34,19 @@ def test_restricted_text_is_left_out_unless_asked(result, tmp_path):
         result.write_report(tmp_path / "report.html", show_restricted=show)
         page = (tmp_path / "report.html").read_text()
         assert ("9,999" in page, "Secret bands" in page) == (show, show)
+
+
+def test_a_restricted_documents_sections_and_headers_are_left_out(index, tmp_path):
+    (tmp_path / "files").mkdir()
+    table = "| Grade | Ceiling |\n|---|---|\n| Nurse | 9,999 |\n| Clerk | 7,777 |\n"
+    (tmp_path / "files" / "pay.md").write_text(f"# Bands\n\n## Layoff plan\n\n{table}")
+    sync(index, tmp_path / "files", rules=[Rule("", allow=["hr"])])
+    result = evaluate([Question("1", "pay", (Label("pay.md", quote="layoff plan"),))], index, groups=["hr"])
+    assert result.outcomes[0].in_pool
+    for show in (False, True):
+        result.write_report(tmp_path / "report.html", show_restricted=show)
+        page = (tmp_path / "report.html").read_text()
+        assert [word in page for word in ("Bands", "Layoff", "Ceiling", "9,999")] == [show] * 4
 
 
 @pytest.mark.parametrize("inject", [False, True])

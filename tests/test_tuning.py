@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from churim import ChurimError, Cutoff, Judgement, Passage, Pipeline, Settings
+from churim import ChurimError, Cutoff, Judgement, LogitScale, Passage, Pipeline, Settings
 from churim.evaluation import Label, Question, tune
 from churim.evaluation.calibration import fit_calibration, reliability, threshold_for
 
@@ -109,3 +109,50 @@ def test_a_threshold_that_returns_almost_nothing_is_refused(tmp_path):
     assert "almost nothing" in (tmp_path / "report.html").read_text()
     with pytest.raises(ChurimError, match="almost nothing"):
         tune(QUESTIONS, retrievers=[Shelf()], reranker=Judge(), pools=[15], cutoff=Cutoff(min_logit=50))
+
+
+class Generous(Judge):
+    """Gives its favourite a logit that passes the default floor, even if the question has no answer."""
+
+    scale = LogitScale(-8, 10)
+
+    def score(self, query, candidates, deadline=None, cancel=None):
+        has_answer = int(query) < 100
+        favourite = f"d{int(query) % 15}"
+        return [Judgement((9 if has_answer else 2) if c.id == favourite else -8) for c in candidates]
+
+
+@pytest.mark.parametrize(("unanswerable", "moves"), [(0, False), (2, False), (30, True)])
+def test_the_floor_moves_only_if_enough_questions_ask_for_it(unanswerable, moves):
+    questions = [Question(str(number), str(number), (Label(f"d{number % 15}"),)) for number in range(30)]
+    questions += [Question(str(number), str(number), ()) for number in range(100, 100 + unanswerable)]
+    result = tune(questions, retrievers=[Shelf()], reranker=Generous(), pools=[15])
+    held_out = result.findings["held_out"]
+    assert list(result.findings["changed"]) == (["min_relevance"] if moves else [])
+    assert held_out["context_recall"] == 1
+    if moves:
+        assert (result.findings["held_out_before"]["abstained"], held_out["abstained"]) == (0, 1)
+
+
+class Witness:
+    """Scores either the answer highest, or the passage after it."""
+
+    def __init__(self, score_kind, offset, high):
+        self.name = self.score_kind = score_kind
+        self.offset, self.high = offset, high
+
+    def retrieve(self, query, eligibility, limit):
+        order = [(int(query) + self.offset + step) % 15 for step in range(15)]
+        return [Passage(f"d{n}", f"text {n}", score=self.high if n == order[0] else 0.0) for n in order]
+
+
+def test_a_weight_that_clearly_misleads_is_changed():
+    questions = [Question(str(number), str(number), (Label(f"d{number % 15}"),)) for number in range(30)]
+    retrievers = [Witness("bm25", 1, 10.0), Witness("cosine", 0, 0.5)]
+    result = tune(questions, retrievers=retrievers, reranker=Judge(skill=0), pools=[15], prior_weight=1)
+    assert result.settings.bm25_weight < Settings().bm25_weight
+    assert list(result.findings["changed"]) == ["bm25_weight"]
+    assert (result.findings["held_out_before"]["first_is_right"], result.findings["held_out"]["first_is_right"]) == (
+        0,
+        1,
+    )

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from churim.index.store import Index
 
 DEPTH = 100  # asked of each retriever, unless the pool is larger
+NOTHING_RELEVANT = "No passage seems to answer this. To see the nearest misses, add --no-auto-cut (auto_cut=False)."
 _TRACED_SETTINGS = set(settings_in([Group.RERANKING, Group.SEARCH])) - {"calibration"}
 
 
@@ -289,9 +290,7 @@ class Pipeline:
             context = select(ranking, settings.cutoff, settings.context_size, trace.search_query, min_relevance)
             stage.tokens = sum(estimate_tokens(candidate.passage.text) for candidate in context)
         if any(candidate.outcome == NOT_RELEVANT for candidate in ranking):
-            trace.notes.append(
-                "No passage seems to answer this. To see the nearest misses, add --no-auto-cut (auto_cut=False)."
-            )
+            trace.notes.append(NOTHING_RELEVANT)
 
     def _log(self, trace: Trace) -> None:
         if self.log:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from churim.access.eligibility import Eligibility
+from churim.context.selection import FAR_BELOW_BEST, NOT_RELEVANT
 from churim.core.records import UNREAD_PAGES, Passage
+from churim.core.settings import Settings
 from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.corpus import Stored
@@ -56,6 +58,8 @@ CAUSES = {
     "sunk_by_advice": Cause("ranked_low", "See why the retrievers preferred the passages above it."),
     "wrong_passage": Cause("ranked_low", "See whether headings tell the document's sections apart."),
     "scored_low": Cause("ranked_low", _READ_THOSE_ABOVE),
+    FAR_BELOW_BEST: Cause("ranked_low", _READ_THOSE_ABOVE),
+    NOT_RELEVANT: Cause("ranked_low", _COMPARE_THE_WORDS),
     "cut_off": Cause("ranked_low", _READ_THOSE_ABOVE),
     "duplicate": Cause("ranked_low", "Remove the copy, or label it as an answer too."),
     "not_cited": Cause("answer_ignored", _LOOK_AT_THE_LLM),
@@ -64,7 +68,9 @@ CAUSES = {
         "stale_ahead", "Give the versions one series and their valid_from dates, and filter on them."
     ),
     "forbidden": Cause("forbidden_in_pool", "Apply access rules before retrieval."),
-    "answered_anyway": Cause("not_abstained", "Read the first hit: it may be an answer after all."),
+    "answered_anyway": Cause(
+        "not_abstained", "Read the first hit, which may be an answer. `churim tune` fits the floor."
+    ),
 }
 
 
@@ -140,8 +146,7 @@ def diagnose(
         if eligibility.refusal(passage) == "forbidden":
             return Diagnosis("forbidden", f"The candidates hold {passage.id!r}, which the asker may not see.")
     if question.is_unanswerable and trace.context:
-        first_id = trace.context[0].passage.id
-        return Diagnosis("answered_anyway", f"It has no answer, yet got {len(trace.context)} hits, first {first_id!r}.")
+        return _answered_anyway(trace)
     if not question.answers:
         return None
 
@@ -170,6 +175,18 @@ def diagnose(
     if question.correct is False:
         return Diagnosis("marked_wrong", f"{min(delivered)!r} was in the context, but the answer is marked wrong.")
     return None
+
+
+def _answered_anyway(trace: Trace) -> Diagnosis:
+    first = trace.context[0]
+    settings = Settings(**trace.settings)
+    if not settings.auto_cut:
+        why = "auto_cut is off."
+    elif first.relevance is None or first.relevance < settings.min_relevance:
+        why = "The floor applies only if a reranker of known scale has read the whole pool."
+    else:
+        why = f"Its relevance of {first.relevance:.1f} passed min_relevance={settings.min_relevance:g}."
+    return Diagnosis("answered_anyway", f"There is no answer, yet {first.passage.id!r} was delivered. {why}")
 
 
 def _outside_pool(label: Label, trace: Trace) -> Diagnosis | None:
@@ -232,19 +249,37 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
         return Diagnosis("duplicate", f"{name} reached {place}, and was removed as a copy of a passage above it.")
     if trace.model and not answer.read:
         return Diagnosis("unread", f"Time ran out before {name} was read.")
+    settings = Settings(**trace.settings)
+    cut = _describe_cut(answer, trace, settings)
     logit_rank = rank_by_logit(answer, trace)
     had_a_place = logit_rank is not None and logit_rank <= len(trace.context)
     if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):
-        detail = f"The reranker had {name} at rank {logit_rank}, and the first stage's advice sank it to {place}."
-        return Diagnosis("sunk_by_advice", detail)
+        detail = f"The reranker alone has {name} at rank {logit_rank}. The first stage's advice left it at {place}."
+        return Diagnosis("sunk_by_advice", detail + cut)
     if trace.model and _quotation_was_skipped(question, answer):
         return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.")
-    if answer.outcome not in ("top_k", "document_limit"):
+    # A cut is to blame only for an answer that would otherwise have had a place.
+    if cut and (answer.final_rank or 0) <= settings.context_size:
+        return Diagnosis(answer.outcome, f"{name} reached {place}.{cut}")
+    if not cut and answer.outcome not in ("top_k", "document_limit"):
         return Diagnosis("cut_off", f"{name} reached {place}, and was removed by {answer.outcome}.")
     if any(candidate.passage.id == answer.passage.id for candidate in trace.context):
         return Diagnosis("wrong_passage", f"Another passage of {name} was delivered; the right one is at {place}.")
     share_read = f" The model read {answer.read:.0%} of it." if trace.model else ""
-    return Diagnosis("scored_low", f"{name} ended at {place}, below the {len(trace.context)} delivered.{share_read}")
+    delivered = f"below the {len(trace.context)} delivered" if trace.context else "and nothing was delivered"
+    return Diagnosis("scored_low", f"{name} ended at {place}, {delivered}.{share_read}")
+
+
+def _describe_cut(answer: Candidate, trace: Trace, settings: Settings) -> str:
+    """A sentence on the default cut, with a space before it. Empty if that did not remove the answer."""
+    if answer.outcome == NOT_RELEVANT:
+        best = next(candidate for candidate in trace.ranking if candidate.outcome == NOT_RELEVANT)
+        floor = settings.min_relevance
+        return f" Nothing was delivered, as the best relevance, {best.relevance:.1f}, is below min_relevance={floor:g}."
+    if answer.outcome == FAR_BELOW_BEST and answer.relevance is not None:
+        gap = (trace.ranking[0].relevance or 0) - answer.relevance
+        return f" It was cut for lying {gap:.1f} logits below the best hit."
+    return " It was cut, unscored, with the hits far below the best." if answer.outcome == FAR_BELOW_BEST else ""
 
 
 def _quotation_was_skipped(question: Question, answer: Candidate) -> bool:

@@ -29,7 +29,7 @@ from churim.evaluation.runner import Runner
 from churim.evaluation.runs import Run, format_run
 from churim.evaluation.score_cache import CachedScorer
 from churim.llm import Chat
-from churim.pipeline import resolve_settings
+from churim.pipeline import NOTHING_RELEVANT, resolve_settings
 from churim.protocols import Retriever, Scorer
 from churim.report.candidates import side_by_side
 from churim.report.pages import evaluation_page
@@ -287,6 +287,8 @@ def _notes_on(outcomes: Sequence[Outcome], scorer: CachedScorer | None) -> list[
     for outcome in outcomes:
         rewritten = outcome.trace.rewritten_query
         for note in outcome.trace.notes:
+            if note == NOTHING_RELEVANT:
+                continue  # abstention has figures of its own
             if rewritten and rewritten in note:
                 # Its words may come from a restricted document, and a report is passed on.
                 by_kind["rewritten"].append("The question was rewritten. `churim explain` shows how.")

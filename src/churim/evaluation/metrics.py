@@ -100,7 +100,7 @@ def paired_gain(before: Sequence[float], after: Sequence[float]) -> dict[str, fl
         before: One system's figure for each question.
         after: The other's, for the same questions.
     """
-    gains = np.subtract(after, before)
+    gains = np.subtract(after, before, dtype=float)
     generator = np.random.default_rng(0)
     means = [gains[generator.integers(len(gains), size=len(gains))].mean() for _ in range(_RESAMPLES)]
     low, high = np.percentile(means, [2.5, 97.5])

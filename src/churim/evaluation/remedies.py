@@ -1,5 +1,6 @@
 """Finding the changes of settings that would have delivered a lost answer, by trying them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Event
@@ -113,13 +114,17 @@ def _ways_up_the_ranking(answer: Candidate, trace: Trace, settings: Settings) ->
     if not trace.model:
         return
     final_rank = answer.final_rank or 0
-    if (rank_by_logit(answer, trace) or final_rank) < final_rank:
+    logit_rank = rank_by_logit(answer, trace)
+    was_cut = answer.outcome in (NOT_RELEVANT, FAR_BELOW_BEST)
+    if logit_rank and settings.prior_weight and (logit_rank < final_rank or (logit_rank == final_rank and was_cut)):
         yield WITHOUT_ADVICE
     if (answer.pool_rank or 0) < final_rank:
         if answer.logit is not None:
             yield {"prior_weight": 2 * settings.prior_weight or 1}
         if not settings.cutoff.needs_scores:
             yield {"rerank": False}
+    if answer.outcome == NOT_RELEVANT and trace.ranking[0].relevance is not None:
+        yield {"min_relevance": math.floor(trace.ranking[0].relevance * 10) / 10}
     if answer.read < 1 and settings.budget_ms is not None:
         yield {"budget_ms": None}
     if 0 < answer.read < 1 and settings.effort != "full":
@@ -177,6 +182,8 @@ class _Replay:
         """Returns `None` if the trace is not enough to tell."""
         if not self._is_faithful or not _NEED_THE_MODEL.isdisjoint(changes):
             return None
+        if "prior_weight" in changes and any(candidate.logit is None for candidate in self.trace.pool):
+            return None  # the advice had a say in which candidates were scored
         return self._run(changes)
 
     def _run(self, changes: Changes) -> Trace | None:

@@ -8,7 +8,7 @@ from typing import Any
 from churim.core.settings import Effort, Settings
 from churim.core.trace import Trace
 from churim.evaluation.labels import Question
-from churim.evaluation.metrics import HEADLINE, collapse, measure, percentiles
+from churim.evaluation.metrics import HEADLINE, collapse, measure, paired_gain, percentiles
 from churim.evaluation.outcomes import final_order
 from churim.evaluation.runner import Runner
 from churim.evaluation.score_cache import CachedScorer
@@ -16,7 +16,9 @@ from churim.protocols import Scorer
 
 _FEWEST_TIMED = 5
 _MOST_TIMED = 20
-_SWEPT_SETTINGS = ("rerank", "effort", "pool", "merge", "prior_weight")
+WEIGHTS = ("prior_weight", "bm25_weight", "cosine_weight", "name_weight")
+_LEAST_GAIN = 0.01
+_SWEPT_SETTINGS = ("rerank", "effort", "pool", "merge", *WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,21 @@ class Sweep:
             question, scorers.get(settings.effort), settings, retrieved=self._retrieved[id(question)]
         )
 
+    def qualities(self, task: str, questions: Sequence[Question], choices: Sequence[Settings]) -> list[list[float]]:
+        """Returns, for each choice, each question's nDCG@10.
+
+        Args:
+            task: The name that the progress is reported under.
+            questions: Questions that have an answer.
+            choices: The settings to try.
+        """
+        qualities: list[list[float]] = [[] for _ in choices]
+        for question in self.runner.each(task, questions):
+            for choice, figures in zip(choices, qualities, strict=True):
+                ranking = collapse(question, final_order(self.run(question, choice)))
+                figures.append(measure(question, ranking)[HEADLINE])
+        return qualities
+
     def trials(self, questions: Sequence[Question], choices: Sequence[Settings]) -> list[Trial]:
         """Measures the quality and the latency of each choice.
 
@@ -84,10 +101,7 @@ class Sweep:
             questions: The questions to fit on.
             choices: The settings to try.
         """
-        qualities: list[list[float]] = [[] for _ in choices]
-        for question in self.runner.each("Sweeping", questions):
-            for choice, figures in zip(choices, qualities, strict=True):
-                figures.append(quality(question, self.run(question, choice)))
+        qualities = self.qualities("Sweeping", questions, choices)
         latencies = self._latencies(questions, choices)
         return [
             Trial(choice, fmean(figures), latencies[_workload(choice)])
@@ -148,14 +162,15 @@ class Sweep:
         return {workload: percentiles(milliseconds)["p95"] for workload, milliseconds in times.items()}
 
 
-def quality(question: Question, trace: Trace) -> float:
-    """Returns the nDCG@10 of one search.
+def is_clearly_better(current: Sequence[float], rival: Sequence[float]) -> bool:
+    """Returns whether a gain is worth leaving the current settings for: not tiny, and with its interval above zero.
 
     Args:
-        question: The question, with its labels.
-        trace: The search.
+        current: Each question's figure with the current settings.
+        rival: The same with others.
     """
-    return measure(question, collapse(question, final_order(trace))[:10])[HEADLINE]
+    gain = paired_gain(current, rival)
+    return gain["low"] > 0 and gain["mean"] >= _LEAST_GAIN
 
 
 def answerable(questions: Sequence[Question]) -> list[Question]:

@@ -19,8 +19,8 @@ from churim.evaluation.metrics import HEADLINE, paired_gain
 from churim.evaluation.outputs import Outputs
 from churim.evaluation.runner import Runner
 from churim.evaluation.runs import Run
-from churim.evaluation.sweep import Sweep, Trial, answerable, quality, to_try
-from churim.evaluation.thresholds import calibrate, choose_context
+from churim.evaluation.sweep import WEIGHTS, Sweep, Trial, answerable, is_clearly_better, to_try
+from churim.evaluation.thresholds import calibrate, choose_context, fit_floor
 from churim.pipeline import resolve_settings
 from churim.protocols import Retriever, Scorer
 from churim.report.pages import tuning_page
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from churim.index.store import Index
 
 POOLS = (10, 20, 30, 50)
-_PRIOR_WEIGHTS = (1.0, 0.0, 0.5, 2.0)
+_WEIGHT_FACTORS = (1, 0.5, 2, 0, 4)  # of its default; among equally good values the first wins
 _AS_GOOD = 0.005  # settings this close to the best nDCG count as equal, and the quickest wins
 _FEWEST_QUESTIONS = 10
 _ENOUGH_TO_FIT = 50
@@ -89,7 +89,7 @@ def tune(
     settings: Settings | None = None,
     **overrides: Unpack[SearchOverrides],
 ) -> Tuning:
-    """Finds the best settings within a latency budget, and calibrates the scores.
+    """Finds the best settings within a latency budget, fits the weights and the floor, and calibrates the scores.
 
     Args:
         dataset: A BEIR folder, a table of questions, or the questions themselves.
@@ -126,9 +126,12 @@ def tune(
     scorers = {effort: scorer for effort, scorer in loaded.items() if scorer}
     sweep = Sweep(runner, scorers, max(*pools, start.pool_size), fresh)
 
-    trials = sweep.trials(answerable(fitting), _ranking_choices(sweep, start, pools, fixed))
-    chosen = _quickest_of_the_best(trials, latency_ms)
-    settings, contexts = choose_context(sweep, fitting, chosen.settings, fixed)
+    weighted = _fit_weights(sweep, answerable(fitting), start, pools, fixed)
+    trials = sweep.trials(answerable(fitting), _workloads(sweep, weighted, pools, fixed))
+    must_abstain = len(answerable(fitting)) < len(fitting)
+    chosen = _quickest_of_the_best(sweep, trials, latency_ms, must_abstain)
+    settings = chosen.settings if "min_relevance" in fixed else fit_floor(sweep, fitting, chosen.settings)
+    settings, contexts = choose_context(sweep, fitting, settings, fixed)
     held_out_quality = _compare_with_first_stage(sweep, answerable(held_out), settings, start)
     settings, calibration = calibrate(sweep, fitting, held_out, settings, min_precision)
 
@@ -147,6 +150,12 @@ def tune(
         "chosen": chosen.to_dict(),
         "settings": settings.shown(),
         "held_out": sweep.delivery(held_out, settings) | held_out_quality,
+        "held_out_before": sweep.delivery(held_out, start) if start.effort in scorers else None,
+        "changed": {
+            name: {"before": getattr(start, name), "after": getattr(settings, name)}
+            for name in (*WEIGHTS, "merge", "min_relevance")
+            if getattr(start, name) != getattr(settings, name)
+        },
         "calibration": calibration,
         "notes": notes,
     }
@@ -197,34 +206,51 @@ def _fitting_and_held_out(dataset: Dataset, limit: int | None) -> tuple[list[Que
     return fitting, held_out
 
 
-def _ranking_choices(sweep: Sweep, start: Settings, pools: Sequence[int], fixed: Mapping[str, Any]) -> list[Settings]:
-    merges = to_try("merge", ["weighted"] if sweep.runner.corpus.run else get_args(Merge), fixed)
-    weights = to_try("prior_weight", _PRIOR_WEIGHTS, fixed)
+def _fit_weights(
+    sweep: Sweep, questions: Sequence[Question], start: Settings, pools: Sequence[int], fixed: Mapping[str, Any]
+) -> Settings:
+    """Tries other values for one weight at a time, and then the merges. Only a clear gain changes anything."""
+    usual_pool = min(pools, key=lambda pool: abs(pool - start.pool_size))
+    current = start.with_changes(rerank=bool(sweep.scorers), effort=next(iter(sweep.scorers), None), pool=usual_pool)
+    alternatives: dict[str, Sequence[Any]] = {
+        name: [factor * Settings.model_fields[name].default for factor in _WEIGHT_FACTORS] for name in WEIGHTS
+    }
+    alternatives["merge"] = get_args(Merge)
+    for name, values in alternatives.items():
+        if name in fixed:
+            continue
+        rivals = [current.with_changes(**{name: value}) for value in values if value != getattr(current, name)]
+        current_quality, *rival_qualities = sweep.qualities(f"Fitting {name}", questions, [current, *rivals])
+        best_rival, best_quality = max(zip(rivals, rival_qualities, strict=True), key=lambda pair: fmean(pair[1]))
+        if is_clearly_better(current_quality, best_quality):
+            current = best_rival
+    return start.with_changes(**{name: getattr(current, name) for name in alternatives})
+
+
+def _workloads(sweep: Sweep, settings: Settings, pools: Sequence[int], fixed: Mapping[str, Any]) -> list[Settings]:
+    """The choices that differ in how much the reranker reads, from nothing upwards."""
     choices = []
     if not (fixed.get("rerank") and sweep.scorers):
-        choices += [start.with_changes(rerank=False, merge=merge) for merge in merges]
-    for effort, pool, merge, weight in product(sweep.scorers, sorted(set(pools)), merges, weights):
-        choices.append(start.with_changes(rerank=True, effort=effort, pool=pool, merge=merge, prior_weight=weight))
+        choices.append(settings.with_changes(rerank=False))
+    for effort, pool in product(sweep.scorers, sorted(set(pools))):
+        choices.append(settings.with_changes(rerank=True, effort=effort, pool=pool))
     return choices
 
 
-def _quickest_of_the_best(trials: Sequence[Trial], latency_ms: float | None) -> Trial:
+def _quickest_of_the_best(sweep: Sweep, trials: Sequence[Trial], latency_ms: float | None, must_abstain: bool) -> Trial:
     affordable = [trial for trial in trials if latency_ms is None or trial.p95_ms <= latency_ms]
     if not affordable:
         quickest = min(trial.p95_ms for trial in trials)
         raise InputError(f"No settings fit {latency_ms:g} ms: the quickest take {quickest:.0f} ms.")
     best = max(trial.quality for trial in affordable)
     as_good = [trial for trial in affordable if trial.quality >= best - _AS_GOOD]
+    if must_abstain:  # which takes scores, even where they do not improve the order
+        as_good = [trial for trial in as_good if sweep.gives_scores(trial.settings)] or as_good
     return min(as_good, key=lambda trial: (trial.p95_ms, -trial.quality))
 
 
 def _compare_with_first_stage(
     sweep: Sweep, questions: Sequence[Question], settings: Settings, start: Settings
 ) -> dict[str, Any]:
-    first_stage = start.with_changes(rerank=False)
-    before = []
-    after = []
-    for question in sweep.runner.each("Checking", questions):
-        after.append(quality(question, sweep.run(question, settings)))
-        before.append(quality(question, sweep.run(question, first_stage)))
+    before, after = sweep.qualities("Checking", questions, [start.with_changes(rerank=False), settings])
     return {HEADLINE: fmean(after), "without_reranker": fmean(before), "gain": paired_gain(before, after)}

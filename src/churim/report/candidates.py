@@ -47,6 +47,8 @@ def side_by_side(
             "pool_rank": candidate.pool_rank,
             "final_rank": candidate.final_rank,
             "score": candidate.score,
+            "logit": candidate.logit,
+            "relevance": candidate.relevance,
             "read": candidate.read,
             "outcome": candidate.outcome,
             "movement": _movement(candidate),

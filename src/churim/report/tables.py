@@ -184,14 +184,17 @@ def tuning_facts(findings: Figures) -> list[str]:
     """
     chosen = findings["chosen"]
     held_out = findings["held_out"]
+    before = findings["held_out_before"]
     gain = held_out["gain"]
     return [
         f"Recommended: {describe_trial(chosen)}, {_describe_context(findings['settings'])}; "
         f"p95 {chosen['p95_ms']:.0f} ms.",
+        _describe_changes(findings["changed"]),
         f"On {held_out['queries']} held-out questions it gives nDCG@10 {held_out['nDCG@10']:.3f}, against "
         f"{held_out['without_reranker']:.3f} with no reranker (95% interval of the gain {gain['low']:+.3f} to "
         f"{gain['high']:+.3f}).",
         f"There, {_describe_delivery(held_out)}.",
+        *([f"With the settings as they were, {_describe_delivery(before)}."] if before else []),
         *_calibration_facts(findings),
         *findings["notes"],
     ]
@@ -203,9 +206,7 @@ def describe_trial(trial: Figures) -> str:
     Args:
         trial: The point.
     """
-    if not trial["rerank"]:
-        return f"no reranker, {trial['merge']} merge"
-    return f"pool {trial['pool']}, {trial['merge']} merge, prior {trial['prior_weight']:g}, effort {trial['effort']}"
+    return f"pool {trial['pool']}, effort {trial['effort']}" if trial["rerank"] else "no reranker"
 
 
 def _best_at_each_speed(trials: Sequence[Figures]) -> list[Figures]:
@@ -221,10 +222,17 @@ def _describe_context(settings: Figures) -> str:
     return ", ".join([f"top {settings['top_k']}", *rules])
 
 
+def _describe_changes(changed: Figures) -> str:
+    if not changed:
+        return "The weights, the merge and min_relevance stay: no other values are clearly better on these questions."
+    changes = ", ".join(f"{name} from {values['before']} to {values['after']}" for name, values in changed.items())
+    return f"These questions clearly favour a change of {changes}."
+
+
 def _describe_delivery(delivery: Figures) -> str:
     words = (
-        f"the context holds the answer for {delivery['context_recall']:.1%}, "
-        f"and the first hit is right for {delivery['first_is_right']:.1%}"
+        f"the context holds the answer for {delivery['context_recall']:.1%} "
+        f"in {delivery['context_tokens']:.0f} tokens, and the first hit is right for {delivery['first_is_right']:.1%}"
     )
     if delivery["unanswerable"]:
         words += f"; {delivery['abstained']:.0%} of the {delivery['unanswerable']} without an answer get nothing"
