@@ -473,7 +473,7 @@ def test_a_larger_pool_is_recommended_only_after_it_was_tried():
     [
         ({"a": 9, "b": 1}, "far_below_best", [["auto_cut"]]),
         ({"a": -9, "b": -8}, "not_relevant", [["min_relevance"], ["auto_cut"]]),
-        ({"a": 9, "b": 1, "c": 3}, "scored_low", [["top_k", "auto_cut"]]),
+        ({"a": 9, "b": 1, "c": 3}, "scored_low", [["rerank"], ["top_k", "auto_cut"]]),
     ],
 )
 def test_the_default_cut_is_blamed_only_for_an_answer_that_had_a_place(logits, cause, remedies):

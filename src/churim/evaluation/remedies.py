@@ -73,7 +73,7 @@ def find_remedies(question: Question, trace: Trace, search_again: SearchAgain | 
         longer_contexts = _longer_contexts(answers[0], replay.settings)
         for changes in longer_contexts:
             attempt(changes)
-        if len(longer_contexts) > 1 and not remedies.helpful:
+        if len(longer_contexts) > 1 and not any(changes in remedies.helpful for changes in longer_contexts):
             attempt({name: value for changes in longer_contexts for name, value in changes.items()})
     return remedies
 
