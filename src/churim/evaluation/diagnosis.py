@@ -13,7 +13,15 @@ from churim.core.trace import Candidate, Trace
 from churim.core.unicode import canonical
 from churim.evaluation.corpus import Stored
 from churim.evaluation.labels import Label, Question, squeezed
-from churim.evaluation.remedies import WITHOUT_ADVICE, Remedies, SearchAgain, describe, find_remedies, rank_by_logit
+from churim.evaluation.remedies import (
+    FULL_EFFORT,
+    WITHOUT_ADVICE,
+    Remedies,
+    SearchAgain,
+    describe,
+    find_remedies,
+    rank_by_logit,
+)
 from churim.text.language import VERSION_MARK
 from churim.text.terms import terms
 
@@ -52,7 +60,7 @@ CAUSES = {
     "split_across_passages": Cause("not_retrieved", "Put a paragraph break before the answer, or quote less of it."),
     "filtered": Cause("not_retrieved", "Check the asker's groups and date against the document's access and validity."),
     "found_by_no_retriever": Cause("not_retrieved", _COMPARE_THE_WORDS),
-    "lost_in_fusion": Cause("not_retrieved", _COMPARE_THE_WORDS),
+    "lost_in_fusion": Cause("not_retrieved", "See why the other retriever ranked it low."),
     "beyond_pool": Cause("not_retrieved", _COMPARE_THE_WORDS),
     "unread": Cause("ranked_low", "See what the model read of it, and what it left out."),
     "sunk_by_advice": Cause("ranked_low", "See why the retrievers preferred the passages above it."),
@@ -256,8 +264,10 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
     if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):
         detail = f"The reranker alone has {name} at rank {logit_rank}. The first stage's advice left it at {place}."
         return Diagnosis("sunk_by_advice", detail + cut)
-    if trace.model and _quotation_was_skipped(question, answer):
-        return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.")
+    if trace.model and _quotation_was_skipped(question, answer) and FULL_EFFORT not in remedies.useless:
+        return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.{cut}")
+    if FULL_EFFORT in remedies.helpful:
+        return Diagnosis("unread", f"The model read only {answer.read:.0%} of {name}, which ended at {place}.{cut}")
     # A cut is to blame only for an answer that would otherwise have had a place.
     if cut and (answer.final_rank or 0) <= settings.context_size:
         return Diagnosis(answer.outcome, f"{name} reached {place}.{cut}")

@@ -20,6 +20,7 @@ Changes = Mapping[str, Any]  # new values of settings, by name
 SearchAgain = Callable[[Changes], Trace | None]  # searches with the model; `None` if it cannot make these changes
 
 WITHOUT_ADVICE: Changes = {"prior_weight": 0}
+FULL_EFFORT: Changes = {"effort": "full"}
 _NEED_THE_MODEL = {"effort", "budget_ms", "retrieval"}  # they change what is read, so no recorded score holds
 
 
@@ -84,7 +85,7 @@ def describe(changes: Changes) -> str:
     Args:
         changes: The new values.
     """
-    return " with ".join(
+    return " and ".join(
         "no cutoff" if name == "cutoff" else f"{name}={round(value, 3) if isinstance(value, float) else value}"
         for name, value in changes.items()
     )
@@ -128,7 +129,7 @@ def _ways_up_the_ranking(answer: Candidate, trace: Trace, settings: Settings) ->
     if answer.read < 1 and settings.budget_ms is not None:
         yield {"budget_ms": None}
     if 0 < answer.read < 1 and settings.effort != "full":
-        yield {"effort": "full"}
+        yield FULL_EFFORT
 
 
 def _longer_contexts(answer: Candidate, settings: Settings) -> list[Changes]:

@@ -114,7 +114,13 @@ def miss_figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         if not alike:
             continue
         remedies = Counter(" and ".join(changes) for diagnosis in alike for changes in diagnosis.remedies.helpful)
-        helped = " or ".join(f"{setting} ({count} of {len(alike)})" for setting, count in remedies.most_common())
+        helped = "; ".join(f"{setting} ({count} of {len(alike)})" for setting, count in remedies.most_common())
+        advice = f"Changes that deliver them: {helped}." if helped else cause.advice
+        unchecked = sorted(
+            {setting for diagnosis in alike for changes in diagnosis.remedies.unchecked for setting in changes}
+        )
+        if unchecked:
+            advice += f" `churim explain` also tries {' and '.join(unchecked)}."
         causes.append(
             {
                 "class": cause.failure,
@@ -122,7 +128,7 @@ def miss_figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
                 "count": len(alike),
                 "reranker_helps": RERANKER_HELPS[cause.failure],
                 "remedies": dict(remedies),
-                "advice": f"A change of {helped} would deliver them." if helped else cause.advice,
+                "advice": advice,
             }
         )
     return {"failures": failures, "causes": causes}
