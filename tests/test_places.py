@@ -8,6 +8,7 @@ import office
 import pytest
 from conftest import churim
 from hypothesis import given
+from PIL import Image, ImageDraw, ImageFont
 from test_passages import TEXTS
 
 from churim import Document, Index, Passage, Pipeline, sync
@@ -63,12 +64,14 @@ def test_a_record_from_json_does_not_carry_its_files_name(pipeline):
 
 
 def test_equal_texts_are_kept_apart_where_their_place_matters(pipeline):
-    def delivered(query, text):
-        return [hit for hit in pipeline.search(query, 10).hits if text in hit.text]
+    def duplicates(query, text):
+        ranking = pipeline.search(query, 10).trace.ranking
+        return [candidate.outcome == "duplicate" for candidate in ranking if text in candidate.passage.text]
 
-    assert len(delivered("서류 승인 신청", "부서장")) == 2
-    assert len(delivered("직원 차량", NOTICE)) == 1
-    assert [hit.id for hit in delivered("해솔분원 직원 차량", NOTICE)] == ["해솔분원/주차.txt", "본원/주차.txt"]
+    assert duplicates("서류 승인 신청", "부서장") == [False, False]
+    assert duplicates("직원 차량", NOTICE) == [False, True]
+    assert duplicates("본원과 해솔분원 직원 차량", NOTICE) == [False, False]
+    assert pipeline.search("해솔분원 직원 차량").hits[0].id == "해솔분원/주차.txt"
 
 
 def test_a_log_holds_no_section_or_header(pipeline):
@@ -137,3 +140,14 @@ def test_terms_of_another_analyser_are_made_anew(tmp_path):
     assert not search("경조").hits
     assert "search terms anew" in index.migrate()[0]
     assert [hit.id for hit in search("경조").hits] == ["direct"]
+
+
+def test_a_folder_remembers_ocr(tmp_path):
+    (tmp_path / "scans").mkdir()
+    page = Image.new("L", (1240, 1754), 255)
+    ImageDraw.Draw(page).text((100, 200), "Parking is free for visitors", font=ImageFont.load_default(40))
+    page.save(tmp_path / "scans" / "a.pdf", resolution=150)
+    index = Index(tmp_path / "index")
+    assert "--ocr" in sync(index, tmp_path / "scans").skipped["a.pdf"]
+    assert sync(index, tmp_path / "scans", ocr=True).written == sync(index, tmp_path / "scans").unchanged == 1
+    assert Pipeline(index, None).search("parking").hits[0].text == "Parking is free for visitors"
