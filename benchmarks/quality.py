@@ -1,123 +1,116 @@
-"""nDCG@10 of the defaults beside the textbook recipe, on BEIR folders.
+"""nDCG@10 of each stage of a default search, on collections in BEIR layout.
 
-    python benchmarks/quality.py DATA_FOLDER/* [--split train] [--plot docs/quality.svg]
+    python benchmarks/quality.py DATA_FOLDER... [--split train] [--keywords] [--limit 200] [--model M --embedder E]
 
-The textbook recipe cuts each pair at 512 tokens and sorts by the logit, here in int8 and over the documents that RRF
-ranks first. Scores are kept in the cache, so a second run is quick. --plot also takes times, on an idle machine.
+Every column ranks the same candidates of the same questions. --keywords asks each question as people type into a search
+box, without its question words and particles. Indexes and scores are kept in the cache, so a second run is quick.
 """
 
 import argparse
 import random
+import re
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from shared import Collection, joined, report, timed
+from shared import Collection, exit_status, report
 
-from churim import Document, Judgement, Pipeline, Reranker
-from churim.evaluation import evaluate, load_questions
-from churim.evaluation.labels import has_split
-from churim.evaluation.metrics import HEADLINE, measure
+from churim import Index, Pipeline, Reranker, sync
+from churim.core.cache import cache_folder, digest
+from churim.core.trace import Candidate, Trace
+from churim.evaluation import Question, load_questions
+from churim.evaluation.metrics import HEADLINE, collapse, measure
 from churim.evaluation.score_cache import CachedScorer
-from churim.report import plots
 
-TIMED_QUERIES = 6
-FLOORS = {"autorag-ko": 0.965, "tydiqa-ko": 0.92, "scifact": 0.72, "xor-ko-q-en-d": 0.62}
+# What `search` must keep, within 0.01 each and on average, on all test questions with the default models.
+BASELINES = {"autorag-ko": 0.957, "tydiqa-ko": 0.906, "tydiqa-en": 0.955, "scifact": 0.724, "xor-ko-q-en-d": 0.666}
+TOLERANCE = 0.01
 
-
-class Textbook:
-    name, order_only = "textbook", False
-
-    def __init__(self, reranker: Reranker) -> None:
-        self._reranker, self.identity = reranker, f"textbook {reranker.name}"
-
-    def score(self, query: str, candidates: Sequence[Document], *_: object) -> list[Judgement]:
-        return [Judgement(float(s)) for s in self._reranker.predict([(query, joined(c)) for c in candidates])]
+FUNCTION_WORD = re.compile(
+    r"(?:무엇|뭐|언제|어디|누구|누가|몇|얼마|어떻|어떤|어느|무슨|왜).*|wh(?:at|en|ere|o|om|ich|y)|how|many|much"
+    r"|is|are|was|were|be|do|does|did|has|have|had|can|the|an?|of|in|on|at|to|for|with|by|from|and|that",
+    re.IGNORECASE,
+)
+PARTICLE = re.compile(r"(?<=[가-힣]{2})(?:에서|에게|으로|[은는이가을를의에와과])$")
 
 
-def figures(folder: Path, split: str, depth: int, reranker: Reranker) -> dict[str, list[float]]:
-    """Each question's nDCG@10 under each method."""
-    collection, found = Collection(folder), defaultdict(list)
-    scorers = {"textbook": CachedScorer(Textbook(reranker)), "rerank": CachedScorer(reranker)}
-    for question in load_questions(folder, split):
-        documents = collection.candidates(question, depth, merge="rrf")
-        found["rrf"].append(measure(question, [document.id for document in documents])[HEADLINE])
-        for name, scorer in scorers.items():
-            judged = zip(documents, scorer.score(question.text, documents), strict=True)
-            ranking = [document.id for document, _ in sorted(judged, key=lambda pair: -pair[1].logit)]
-            found[name].append(measure(question, ranking)[HEADLINE])
-    columns = {"bm25": "retriever:bm25", "dense": "retriever:dense", "weighted": "before", "search": "after"}
-    for outcome in evaluate(folder, split=split, reranker=reranker).outcomes:
-        for name, source in columns.items():
-            found[name].append(outcome.metrics.get(source, {}).get(HEADLINE, 0))
-    return found
+def as_keywords(question: str) -> str:
+    """Returns a question without its question words, function words and particles."""
+    words = [word.strip("?.,") for word in question.split()]
+    return " ".join(PARTICLE.sub("", word) for word in words if not FUNCTION_WORD.fullmatch(word)) or question
 
 
-def times(folder: Path, split: str, depth: int, reranker: Reranker) -> dict[str, float]:
-    """Mean milliseconds on a seeded sample, measured afresh."""
-    collection, found = Collection(folder), defaultdict(list)
-    plain, default = Pipeline(collection.index, None), Pipeline(collection.index, reranker)
-    for question in random.Random(0).sample(load_questions(folder, split), TIMED_QUERIES):
-        query, documents = question.text, collection.candidates(question, depth, merge="rrf")
-        calls = {
-            "first stage": partial(plain.search, query),
-            "textbook": partial(Textbook(reranker).score, query, documents),
-            "rerank": partial(reranker.rerank, query, documents),
-            "search": partial(default.search, query),
-        }
-        for name, call in calls.items():
-            found[f"{name} ms"].append(timed(call) * 1000)
-    return {name: fmean(values) for name, values in found.items()}
-
-
-def draw(means: dict[str, float], depth: int, path: Path) -> None:
-    first_stage = means["first stage ms"]
-    points = {
-        "weighted fusion, no reranker": (first_stage, means["weighted"], "plain"),
-        "RRF, no reranker": (first_stage, means["rrf"], "plain"),
-        f"RRF + textbook, {depth}": (first_stage + means["textbook ms"], means["textbook"], "bad"),
-        f"RRF + rerank, {depth}": (first_stage + means["rerank ms"], means["rerank"], "accent"),
-        "search, defaults": (means["search ms"], means["search"], "good"),
+def rankings(trace: Trace, without_advice: Trace) -> dict[str, list[Candidate]]:
+    """Returns the order that each stage gives one question's candidates."""
+    by_retriever = {
+        name: sorted((each for each in trace.candidates if name in each.ranks), key=lambda each: each.ranks[name])
+        for name in ("bm25", "dense")
     }
-    spent, quality, _ = zip(*points.values(), strict=True)
-    axes = plots.linear_axis("ms a query", 0, max(spent)), plots.linear_axis("mean nDCG@10", min(quality), max(quality))
-    plot = plots.Plot("Quality against time", *axes)
-    for name, (ms, ndcg, style) in points.items():
-        plot.dot(ms, ndcg, style, name, 5)
-        plot.label(ms, ndcg, name)
-    style = (Path(plots.__file__).parent / "templates" / "plot.css").read_text()
-    path.write_text(str(plot.svg()).replace(">", f"><style>svg {{ background: #fff; }}\n{style}</style>", 1))
+    return {
+        **by_retriever,
+        "first stage": trace.pool,
+        "reranker alone": without_advice.ranking,
+        "search": trace.ranking,
+    }
+
+
+def mean_figures(pipeline: Pipeline, questions: list[Question], keywords: bool) -> dict[str, float]:
+    """Returns each stage's mean nDCG@10, and the share of right first hits that the default cut takes away."""
+    figures = defaultdict(list)
+    settings = pipeline.settings.with_changes(top_k=10)
+    eligibility = pipeline.eligibility(None, None)
+    for question in questions:
+        text = as_keywords(question.text) if keywords else question.text
+        retrieved = pipeline.retrieve(text, eligibility, settings)
+        trace = pipeline.run(text, eligibility, settings, retrieved=retrieved)
+        alone = pipeline.run(text, eligibility, settings.with_changes(prior_weight=0), retrieved=retrieved)
+        for name, ranking in rankings(trace, alone).items():
+            documents = collapse(question, (candidate.passage for candidate in ranking))
+            figures[name].append(measure(question, documents)[HEADLINE])
+        if trace.ranking and question.answered_by(trace.ranking[0].passage):
+            figures["wrongly empty"].append(not trace.context)
+    return {name: fmean(values) for name, values in figures.items()}
+
+
+def open_index(folder: Path, embedder: str | None) -> Index:
+    """Returns a collection's index, with the default embedder or another."""
+    if embedder is None:
+        return Collection(folder).index
+    index = Index(cache_folder("indexes") / digest(folder.resolve(), embedder), embedder=embedder)
+    sync(index, folder / "corpus.jsonl")
+    return index
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    """Runs the benchmark."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--split", default="test")
-    parser.add_argument("--depth", type=int, default=20, help="documents given to the textbook recipe and to rerank")
-    parser.add_argument("--plot", type=Path)
+    parser.add_argument("--keywords", action="store_true")
+    parser.add_argument("--limit", type=int, help="a seeded sample of this many questions")
+    parser.add_argument("--model", help="another reranker")
+    parser.add_argument("--embedder", help="another embedder")
     given = parser.parse_args()
-    reranker, each, met = Reranker(), [], []
-    for folder in (folder for folder in given.folders if has_split(folder, given.split)):
-        found = figures(folder, given.split, given.depth, reranker)
-        each.append(own := {name: fmean(values) for name, values in found.items()})
-        if given.plot:
-            own |= times(folder, given.split, given.depth, reranker)
-        print(f"\n{folder.name}:", {name: round(value, 3) for name, value in own.items()}, flush=True)
-        if not has_split(folder, "train"):
-            print("questions not tuned on:", {n: round(fmean(v[1::2]), 3) for n, v in found.items()})
-        met.append(report("rerank minus textbook", own["rerank"] - own["textbook"], -0.01))
-        met.append(report("search minus the best retriever", own["search"] - max(own["bm25"], own["dense"]), 0))
-        met.append(report("search", own["search"], FLOORS.get(folder.name, 0)))
-    means = {name: fmean(own[name] for own in each) for name in each[0]}
-    print("\nmean:", {name: round(value, 3) for name, value in means.items()})
-    met.append(report("rerank minus textbook", means["rerank"] - means["textbook"], 0))
-    met.append(report("search minus textbook", means["search"] - means["textbook"], 0.03))
-    if given.plot:
-        draw(means, given.depth, given.plot)
-    return int(not all(met))
+    is_default = given.split == "test" and not (given.keywords or given.limit or given.model or given.embedder)
+
+    scorer = CachedScorer(Reranker(given.model))
+    gains = []
+    met = []
+    for folder in given.folders:
+        questions = load_questions(folder, given.split)
+        if given.limit and given.limit < len(questions):
+            questions = random.Random(0).sample(questions, given.limit)
+        figures = mean_figures(Pipeline(open_index(folder, given.embedder), scorer), questions, given.keywords)
+        print(f"\n{folder.name}, {len(questions)} questions:", {name: round(mean, 4) for name, mean in figures.items()})
+        better_stage = max(figures["first stage"], figures["reranker alone"])
+        met.append(report("search, less the better of its two stages", figures["search"] - better_stage, -TOLERANCE))
+        if is_default and folder.name in BASELINES:
+            gains.append(figures["search"] - BASELINES[folder.name])
+            met.append(report("search, less the baseline", gains[-1], -TOLERANCE))
+    if len(gains) == len(BASELINES):
+        met.append(report("\nmean of search, less the baselines'", fmean(gains), 0))
+    return exit_status(met)
 
 
 if __name__ == "__main__":

@@ -149,9 +149,9 @@ def test_a_product_code_counts_across_languages(manuals):
     assert Pipeline(manuals, None).search("AP-310 E4").hits[0].id == "공기청정기_AP-310.md"
 
 
-def test_a_product_code_outweighs_a_slightly_higher_logit_with_bm25(index):
+def test_a_product_code_outweighs_a_slightly_higher_logit(index):
     index.add([Document(code, f"{code} 공유기 설명서") for code in ("XR-200", "XR-300")])
-    assert Pipeline(index, Scripted({"XR-300": 0.5}), retrieval="bm25").search("XR200").hits[0].id == "XR-200"
+    assert Pipeline(index, Scripted({"XR-300": 0.5})).search("XR200").hits[0].id == "XR-200"
 
 
 def test_both_retrievers_together_beat_either_alone(manuals):

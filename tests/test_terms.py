@@ -238,10 +238,8 @@ def test_an_article_comes_before_those_that_cite_it(index, reranker):
     pipeline = Pipeline(index, reranker)
     questions = {"제15조": "제15조(", "취업규칙 15조": "제15조(", "제 15 조 내용": "제15조(", "15조의2": "제15조의2("}
     for question, heading in questions.items():
-        pool = pipeline.search(question).trace.pool
-        [by_bm25] = [candidate for candidate in pool if candidate.ranks.get("bm25") == 1]
-        assert by_bm25.passage.section[-1].startswith(heading), question
-        assert by_bm25 is max(pool, key=lambda candidate: candidate.logit), question
+        for searcher in (pipeline, Pipeline(index, None)):
+            assert searcher.search(question).hits[0].section[-1].startswith(heading), question
 
 
 def test_an_older_index_is_searched_as_it_is_and_then_analyzed_anew(tmp_path):

@@ -161,7 +161,7 @@ class Settings(ValidatedModel):
         default=7.0, ge=0, description="The logits between an unrelated passage's cosine and a cosine of 1."
     )
     name_weight: Annotated[float, Group.SEARCH] = Field(
-        default=4.0, ge=0, description="The logits for a file whose whole path the question names."
+        default=4.0, ge=0, description="The logits for a file or an article that the question names in full."
     )
     auto_cut: Annotated[bool, Group.SEARCH] = Field(
         default=True, description="Leave out hits far below the best, and all of them if none is relevant."

@@ -14,7 +14,7 @@ from churim.core.settings import Settings
 from churim.core.trace import Candidate
 from churim.protocols import RetrievalResult
 from churim.retrieval.names import named_share
-from churim.text.terms import query_terms
+from churim.text.terms import heading_terms, query_terms
 
 _ORDER_WEIGHT = 3.0  # about what the best BM25 match of a question gains over an ordinary one
 _USUAL_CORPUS_SIZE = 10_000  # for a BM25 retriever that does not say
@@ -38,7 +38,7 @@ def add_evidence(
         kinds: What each declared its scores to be.
         depth: How many passages each was asked for.
     """
-    term_count = max(len(query_terms(query)), 1)
+    terms = set(query_terms(query))
     values: dict[str, list[dict[int, float]]] = defaultdict(list)
     for name, result in results.items():
         found = {position: candidate for position, candidate in enumerate(candidates) if name in candidate.ranks}
@@ -46,7 +46,7 @@ def add_evidence(
         kind = kinds[name] if all(map(math.isfinite, scores.values())) else "order"
         if kind == "bm25":
             # A long or rare question scores higher by chance alone. No term's idf exceeds the log of the corpus's size.
-            unit = math.sqrt(term_count * math.log(2 + (result.corpus_size or _USUAL_CORPUS_SIZE)))
+            unit = math.sqrt(max(len(terms), 1) * math.log(2 + (result.corpus_size or _USUAL_CORPUS_SIZE)))
             values[kind].append({position: score / unit for position, score in scores.items()})
         elif kind == "cosine":
             # Some embedders give any two texts 0.7, and have only the rest of the range to tell them apart.
@@ -63,8 +63,12 @@ def add_evidence(
             candidate.evidence[kind_name] = max(known, default=unreturned)
 
     shares = {file: named_share(query, file) for file in {candidate.passage.file for candidate in candidates}}
+    headings = {heading for candidate in candidates for heading in candidate.passage.section}
+    asked_by_number = {heading for heading in headings if not terms.isdisjoint(heading_terms(heading))}
     for candidate in candidates:
         candidate.evidence["name"] = shares[candidate.passage.file]
+        if not asked_by_number.isdisjoint(candidate.passage.section):
+            candidate.evidence["name"] += 1  # an article's number is its whole name
 
 
 def advice(candidate: Candidate, settings: Settings) -> float:

@@ -41,7 +41,7 @@ def terms(text: str, analyzer: Analyzer = "bigram", headings: Sequence[str] = ()
         if lower_case.startswith("원", notation.end) and "원" not in as_written:
             found.append("원")  # a word of its own in 3,000,000원, so also in 300만원
     for heading in headings:
-        found += _heading_terms(heading) * _HEADING_REPEATS
+        found += heading_terms(heading) * _HEADING_REPEATS
     if analyzer == "kiwi":
         found += morpheme_terms(lower_case)
     return found
@@ -101,7 +101,12 @@ def _distinctive_figures(amount: str) -> list[str]:
     return [figures for figures in re.findall(r"[\d.]+", amount) if len(figures.replace(".", "").strip("0")) >= 3]
 
 
-def _heading_terms(heading: str) -> list[str]:
+def heading_terms(heading: str) -> list[str]:
+    """Returns the term for the article or annex that a heading opens, if any. A question that asks for it has it too.
+
+    Args:
+        heading: The heading.
+    """
     heading = normalize(heading).casefold()
     first = next(find_notations(heading), None)
     if first is None or any(character.isalnum() for character in heading[: first.start]):
