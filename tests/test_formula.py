@@ -31,7 +31,10 @@ def test_the_formula_can_be_checked_by_hand():
     retrievers = [scored("bm25", "words", a=9.0, b=3.0), scored("cosine", "vectors", b=0.8, a=0.4)]
     trace = Pipeline(None, on_a_scale({"a": 1, "b": 2}), retrievers=retrievers).search("annual leave").trace
     unit = math.sqrt(2 * math.log(10_002))
-    expected = {"a": 8 + 1.5 * (9 / unit - 1.5) + 7 * -0.1, "b": 9 + 1.5 * (3 / unit - 1.5) + 7 * 0.3}
+    expected = {
+        "a": 8 + 2.5 * (math.log(1 + 9 / unit) - 1) + 6 * -0.1,
+        "b": 9 + 2.5 * (math.log(1 + 3 / unit) - 1) + 6 * 0.3,
+    }
     assert {each.passage.id: each.relevance for each in trace.pool} == pytest.approx(expected)
 
 

@@ -155,10 +155,10 @@ class Settings(ValidatedModel):
         default=1.0, ge=0, description="How much the first stage's scores count beside the reranker's."
     )
     bm25_weight: Annotated[float, Group.SEARCH] = Field(
-        default=1.5, ge=0, description="The logits for one unit of BM25 evidence."
+        default=2.5, ge=0, description="The logits for one unit of BM25 evidence."
     )
     cosine_weight: Annotated[float, Group.SEARCH] = Field(
-        default=7.0, ge=0, description="The logits between an unrelated passage's cosine and a cosine of 1."
+        default=6.0, ge=0, description="The logits between an unrelated passage's cosine and a cosine of 1."
     )
     name_weight: Annotated[float, Group.SEARCH] = Field(
         default=4.0, ge=0, description="The logits for a file or an article that the question names in full."

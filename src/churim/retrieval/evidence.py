@@ -19,7 +19,7 @@ from churim.text.terms import heading_terms, query_terms
 _ORDER_WEIGHT = 3.0  # about what the best BM25 match of a question gains over an ordinary one
 _USUAL_CORPUS_SIZE = 10_000  # for a BM25 retriever that does not say
 # What a passage that only just answers a question usually has.
-_USUAL_EVIDENCE = {"bm25": 1.5, "cosine": 0.5}
+_USUAL_EVIDENCE = {"bm25": 1.0, "cosine": 0.5}
 
 
 def add_evidence(
@@ -47,7 +47,10 @@ def add_evidence(
         if kind == "bm25":
             # A long or rare question scores higher by chance alone. No term's idf exceeds the log of the corpus's size.
             unit = math.sqrt(max(len(terms), 1) * math.log(2 + (result.corpus_size or _USUAL_CORPUS_SIZE)))
-            values[kind].append({position: score / unit for position, score in scores.items()})
+            values[kind].append(
+                # Ever more shared words say ever less, and seeing past them is the reranker's job.
+                {position: math.log1p(max(score, 0) / unit) for position, score in scores.items()}
+            )
         elif kind == "cosine":
             # Some embedders give any two texts 0.7, and have only the rest of the range to tell them apart.
             zero = result.unrelated_cosine
