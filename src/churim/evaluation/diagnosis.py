@@ -262,8 +262,10 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
     logit_rank = rank_by_logit(answer, trace)
     had_a_place = logit_rank is not None and logit_rank <= len(trace.context)
     if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):
-        detail = f"The reranker alone has {name} at rank {logit_rank}. The first stage's advice left it at {place}."
-        return Diagnosis("sunk_by_advice", detail + cut)
+        alone = f"has {name} at rank {logit_rank}" if logit_rank else f"delivers {name}"
+        return Diagnosis(
+            "sunk_by_advice", f"The reranker alone {alone}. The first stage's advice left it at {place}.{cut}"
+        )
     if trace.model and _quotation_was_skipped(question, answer) and FULL_EFFORT not in remedies.useless:
         return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.{cut}")
     if FULL_EFFORT in remedies.helpful:

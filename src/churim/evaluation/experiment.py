@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -25,6 +25,7 @@ from churim.evaluation.dataset import Dataset
 from churim.evaluation.labels import Question
 from churim.evaluation.outcomes import INJECTED, Outcome, judge
 from churim.evaluation.outputs import Outputs
+from churim.evaluation.remedies import Changes, is_cheap
 from churim.evaluation.runner import Runner
 from churim.evaluation.runs import Run, format_run
 from churim.evaluation.score_cache import CachedScorer
@@ -253,8 +254,23 @@ def run_questions(
         if chat:
             citations = Answer(trace, chat, settings.context_tokens).citations
             question = replace(question, cited=tuple(canonical(citation.id) for citation in citations), correct=None)
-        outcomes.append(judge(runner, question, trace))
+        search_again = partial(_search_again, runner, question, scorer, settings, inject)
+        outcomes.append(judge(runner, question, trace, search_again))
     return outcomes
+
+
+def _search_again(
+    runner: Runner,
+    question: Question,
+    scorer: CachedScorer | None,
+    settings: Settings,
+    amend_pool: Callable[[Trace], None] | None,
+    changes: Changes,
+) -> Trace | None:
+    """Tries a remedy, unless the cache could not serve most of it: an evaluation must not cost several."""
+    if scorer is None or not scorer.caches_pairs or settings.budget_ms is not None or not is_cheap(changes):
+        return None
+    return runner.run(question, scorer, settings.model_copy(update=changes), amend_pool=amend_pool)
 
 
 def _answerable(outcomes: Sequence[Outcome]) -> list[Outcome]:

@@ -11,6 +11,7 @@ from churim.core.unicode import canonical
 from churim.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_fields
 from churim.evaluation.labels import Question
 from churim.evaluation.metrics import HEADLINE, Metrics, collapse, grades, measure, ranked_items
+from churim.evaluation.remedies import SearchAgain
 from churim.evaluation.runner import RUN_RETRIEVER, Runner
 from churim.text.language import NEGATION, NUMBER, PRODUCT_CODE, language
 from churim.text.terms import terms
@@ -136,13 +137,14 @@ class Outcome:
         }
 
 
-def judge(runner: Runner, question: Question, trace: Trace) -> Outcome:
+def judge(runner: Runner, question: Question, trace: Trace, search_again: SearchAgain | None = None) -> Outcome:
     """Measures and diagnoses one search.
 
     Args:
         runner: What ran it.
         question: The question, with its labels.
         trace: The search.
+        search_again: Checks the remedies for which the trace is not enough.
     """
     corpus = runner.corpus
     run_candidates = corpus.run_candidates(question)
@@ -167,7 +169,7 @@ def judge(runner: Runner, question: Question, trace: Trace) -> Outcome:
         final_rank=_rank_of_answer(question, after),
         rose_above=_rose_above(question, before, after),
         metrics={name: measure(question, ranking, depths) for name, ranking in rankings.items()},
-        diagnosis=diagnose(question, trace, runner.eligibility(question), corpus.stored, run_candidates),
+        diagnosis=diagnose(question, trace, runner.eligibility(question), corpus.stored, run_candidates, search_again),
         slices=_slices(question, corpus.answers(question)),
     )
 

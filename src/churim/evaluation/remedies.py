@@ -79,6 +79,15 @@ def find_remedies(question: Question, trace: Trace, search_again: SearchAgain | 
     return remedies
 
 
+def is_cheap(changes: Changes) -> bool:
+    """Returns whether a search with these changes reads the same pool in the same way, so that cached scores serve it.
+
+    Args:
+        changes: The new values.
+    """
+    return changes.keys().isdisjoint({"pool", "merge", *_NEED_THE_MODEL})
+
+
 def describe(changes: Changes) -> str:
     """Words a change as a user would give it in Python, such as "top_k=7".
 
@@ -116,11 +125,16 @@ def _ways_up_the_ranking(answer: Candidate, trace: Trace, settings: Settings) ->
         return
     final_rank = answer.final_rank or 0
     logit_rank = rank_by_logit(answer, trace)
+    has_logits = any(candidate.logit is not None for candidate in trace.pool)
     was_cut = answer.outcome in (NOT_RELEVANT, FAR_BELOW_BEST)
-    if logit_rank and settings.prior_weight and (logit_rank < final_rank or (logit_rank == final_rank and was_cut)):
+    if logit_rank is None:
+        advice_may_matter = answer.shortfall > 0  # by keeping it from being scored
+    else:
+        advice_may_matter = logit_rank < final_rank or (logit_rank == final_rank and was_cut)
+    if advice_may_matter and settings.prior_weight and has_logits:
         yield WITHOUT_ADVICE
     if (answer.pool_rank or 0) < final_rank:
-        if answer.logit is not None:
+        if has_logits:
             yield {"prior_weight": 2 * settings.prior_weight or 1}
         if not settings.cutoff.needs_scores:
             yield {"rerank": False}
@@ -183,8 +197,9 @@ class _Replay:
         """Returns `None` if the trace is not enough to tell."""
         if not self._is_faithful or not _NEED_THE_MODEL.isdisjoint(changes):
             return None
-        if "prior_weight" in changes and any(candidate.logit is None for candidate in self.trace.pool):
-            return None  # the advice had a say in which candidates were scored
+        scored = sum(candidate.logit is not None for candidate in self.trace.pool)
+        if 0 < scored < len(self.trace.pool) and ("prior_weight" in changes or changes.get("top_k", 0) > scored):
+            return None  # these have a say in which candidates are scored
         return self._run(changes)
 
     def _run(self, changes: Changes) -> Trace | None:

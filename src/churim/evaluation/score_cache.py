@@ -27,6 +27,7 @@ class CachedScorer:
     Attributes:
         saved_ms: How much longer the last call would have taken without the cache.
         reused: How many scores came from earlier runs.
+        caches_pairs: Whether a score holds for its pair in any list. Otherwise it holds for one very list.
     """
 
     def __init__(self, scorer: Scorer, budget_ms: float | None = None, fresh: bool = False) -> None:
@@ -42,6 +43,7 @@ class CachedScorer:
         self.order_only = scorer.order_only
         self.saved_ms = 0.0
         self.reused = 0
+        self.caches_pairs = not scorer.order_only and not getattr(scorer, "reads_lists", False)
         self._scorer = scorer
         self._budget_ms = budget_ms
         self._fresh = fresh
@@ -86,7 +88,7 @@ class CachedScorer:
         texts = [(place_fields(candidate), candidate.text) for candidate in candidates]
         whole_list = None
         # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
-        if has_deadline or self.order_only or getattr(self._scorer, "reads_lists", False):
+        if has_deadline or not self.caches_pairs:
             advice = [getattr(candidate, "advice", 0) for candidate in candidates]
             whole_list = digest(texts, self._budget_ms, advice)
         return [digest(self.identity, query, text, whole_list) for text in texts]

@@ -75,7 +75,9 @@ def choose_context(
         settings: The settings whose ranking was chosen.
         fixed: The settings that the caller gave, which are not swept.
     """
-    cutoffs = to_try("cutoff", _CUTOFFS if sweep.gives_scores(settings) else [Cutoff()], fixed)
+    # Where the default cut applies, further cut-offs lose answers for little.
+    has_default_cut = settings.auto_cut and any(sweep.run(question, settings).scale for question in questions)
+    cutoffs = to_try("cutoff", _CUTOFFS if sweep.gives_scores(settings) and not has_default_cut else [Cutoff()], fixed)
     contexts: list[dict[str, Any]] = []
     for top_k, cutoff in product(to_try("top_k", _TOP_KS, fixed), cutoffs):
         choice = settings.with_changes(top_k=top_k, cutoff=cutoff)

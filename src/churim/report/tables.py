@@ -193,7 +193,7 @@ def tuning_facts(findings: Figures) -> list[str]:
         f"On {held_out['queries']} held-out questions it gives nDCG@10 {held_out['nDCG@10']:.3f}, against "
         f"{held_out['without_reranker']:.3f} with no reranker (95% interval of the gain {gain['low']:+.3f} to "
         f"{gain['high']:+.3f}).",
-        f"There, {_describe_delivery(held_out)}.",
+        f"On those questions, {_describe_delivery(held_out)}.",
         *([f"With the settings as they were, {_describe_delivery(before)}."] if before else []),
         *_calibration_facts(findings),
         *findings["notes"],
