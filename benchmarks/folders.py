@@ -5,12 +5,15 @@
 Each folder holds files/ and a questions.csv. A hit is right if it comes from the labelled document, holds the quote
 in its title, section or text, and lies on the page, where those are given. "First" is the share of answerable
 questions whose first hit is right, and "delivered" the share with a right hit in the context. "Characters" is the
-mean length of that context. The index and the scores are kept in the cache, so a second run is quick.
+mean length of that context. "Marked" is the share of right hits whose marked sentence holds the quote. The index and
+the scores are kept in the cache, so a second run is quick.
 """
 
 import argparse
+import math
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -20,8 +23,9 @@ from shared import report
 
 from churim import Index, Pipeline, Reranker, Settings, sync
 from churim.core.cache import cache_folder, digest
-from churim.core.trace import Candidate
+from churim.core.trace import Candidate, Trace
 from churim.evaluation import Question, load_questions
+from churim.evaluation.labels import squeezed
 from churim.evaluation.score_cache import CachedScorer
 
 # For default settings, on all of a folder's questions: a slice, a measure, and the least that it should be.
@@ -29,6 +33,7 @@ TARGETS = {
     "office-ko": [
         ("all", "first", 0.80),
         ("all", "delivered", 0.90),
+        ("all", "marked", 0.85),
         ("offtopic", "empty", 0.90),
         ("nearmiss", "empty", 1 / 3),
     ],
@@ -50,6 +55,7 @@ class Outcome(NamedTuple):
         uncut: Whether the ranking's best is right, before any cut.
         empty: Whether it got no hit.
         characters: The length of the hits' texts together.
+        marked: Whether the sentence marked in the first right hit holds the quote. `None` without such a hit.
     """
 
     first: bool
@@ -61,9 +67,10 @@ class Outcome(NamedTuple):
     uncut: bool
     empty: bool
     characters: int
+    marked: bool | None
 
 
-def ask(pipeline: Pipeline, question: Question) -> Outcome:
+def ask(pipeline: Pipeline, reranker: Reranker | None, question: Question) -> Outcome:
     """Searches for one question."""
     trace = pipeline.search(question.text, groups=question.groups, as_of=question.as_of).trace
 
@@ -81,7 +88,23 @@ def ask(pipeline: Pipeline, question: Question) -> Outcome:
         uncut=any_right(trace.ranking[:1]),
         empty=not trace.context,
         characters=sum(len(candidate.passage.text) for candidate in trace.context),
+        marked=marks_the_quote(reranker, question, trace) if reranker else None,
     )
+
+
+def marks_the_quote(reranker: Reranker, question: Question, trace: Trace) -> bool | None:
+    """Has the reranker mark the first right hit, as a search does. The cached scorer marks nothing."""
+    quotes = [squeezed(label.quote) for label in question.answers if label.quote]
+    right = [candidate.passage for candidate in trace.context if question.answered_by(candidate.passage)]
+    if not quotes or not right:
+        return None
+    [span] = reranker.mark(trace.search_query, right[:1])
+    return span is not None and any(quote in squeezed(right[0].text[slice(*span)]) for quote in quotes)
+
+
+def mean(values: Iterable[float | None]) -> float:
+    """Returns the mean of the values that are known."""
+    return fmean([value for value in values if value is not None] or [math.nan])
 
 
 def run(folder: Path, settings: Settings, given: argparse.Namespace) -> bool:
@@ -90,12 +113,11 @@ def run(folder: Path, settings: Settings, given: argparse.Namespace) -> bool:
     place = cache_folder("indexes") / digest("folders", files, given.passage_tokens, given.no_vectors)
     index = Index(place, embedder=None if given.no_vectors else "default", passage_tokens=given.passage_tokens)
     sync(index, files)
-    pipeline = Pipeline(
-        index, CachedScorer(Reranker(settings=settings)) if settings.rerank else None, settings=settings
-    )
+    reranker = Reranker(settings=settings) if settings.rerank else None
+    pipeline = Pipeline(index, CachedScorer(reranker) if reranker else None, settings=settings)
     slices = defaultdict(list)
     for question in load_questions(folder / "questions.csv", given.split):
-        outcome = ask(pipeline, question)
+        outcome = ask(pipeline, reranker, question)
         if question.answers:
             slices[0, "all"].append(outcome)
         if question.answers and question.split:
@@ -108,8 +130,8 @@ def run(folder: Path, settings: Settings, given: argparse.Namespace) -> bool:
     print(f"\n{folder.name:<12}", *(f"{name:>11}" for name in ("questions", *Outcome._fields)))
     means = {}
     for (_, name), outcomes in sorted(slices.items()):
-        means[name] = dict(zip(Outcome._fields, map(fmean, zip(*outcomes, strict=True)), strict=True))
-        print(f"{name:<12} {len(outcomes):>11}", *(f"{mean:>11.3f}" for mean in means[name].values()))
+        means[name] = dict(zip(Outcome._fields, map(mean, zip(*outcomes, strict=True)), strict=True))
+        print(f"{name:<12} {len(outcomes):>11}", *(f"{value:>11.3f}" for value in means[name].values()))
     if given.set or given.split:
         return True
     met = [

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from conftest import churim
+import pytest
+from conftest import Listed, churim
 
-from churim import Reranker, Settings
+from churim import ChurimWarning, Cutoff, Passage, Pipeline, Reranker, Settings
 from churim.core.trace import find_logged
 
 FORMATS = Path(__file__).with_name("formats")
@@ -26,7 +27,12 @@ def test_a_format_2_log_opens():
     assert trace.score_kinds == {}
 
 
-def test_format_1_settings_keep_their_calibration():
-    settings = Settings.load(FORMATS / "settings-1.json")
-    [hit] = Reranker(settings=settings).rerank("환불 기간은?", ["환불은 7일 이내"])
-    assert (settings.pool, hit.probability) == (20, settings.calibration.probability(hit.logit))
+def test_format_1_settings_load_and_their_old_calibration_is_set_aside(reranker):
+    settings = Settings.load(FORMATS / "settings-1.json").with_changes(cutoff=Cutoff(min_logit=99))
+    with pytest.warns(ChurimWarning, match="churim tune"):
+        [hit] = Reranker(settings=settings).rerank("환불 기간은?", ["환불은 7일 이내"])
+    assert (settings.pool, hit.probability) == (20, None)
+    found = Listed([Passage("a", "환불은 7일 이내")])
+    result = Pipeline(None, reranker, retrievers=[found], settings=settings).search("환불 기간은?")
+    assert [hit.probability for hit in result.hits] == [None]
+    assert "churim tune" in result.trace.notes[0]

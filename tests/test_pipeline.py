@@ -141,8 +141,9 @@ def test_a_calibration_is_tied_to_its_scorer(reranker, full):
     settings = Settings(calibration=Calibration(scorer=reranker.identity, slope=0, intercept=0))
     retrievers = [Listed(passages("a"))]
     assert Pipeline(None, reranker, retrievers=retrievers, settings=settings).search("q").hits[0].probability == 0.5
-    with pytest.raises(ChurimError, match="calibrated for another"):
-        Pipeline(None, full, retrievers=retrievers, settings=settings).search("q")
+    other = Pipeline(None, full, retrievers=retrievers, settings=settings).search("q")
+    assert other.hits[0].probability is None
+    assert "set aside" in other.trace.notes[0]
 
 
 def test_a_product_code_counts_across_languages(manuals):

@@ -66,6 +66,16 @@ def test_half_precision_weights_load(tiny_model, dtype):
     )
 
 
+def test_seven_bit_weights_serve_a_cpu_whose_products_overflow(tiny_model, monkeypatch):
+    folder = tiny_model(num_hidden_layers=4)
+    expected = Reranker(folder, precision="float32").predict(ENGLISH)
+    usual = Reranker(folder)
+    monkeypatch.setattr("churim.runtime.model.weight_bits", lambda: 7)
+    narrow = Reranker(folder)
+    assert narrow.predict(ENGLISH) == pytest.approx(expected, abs=0.03)
+    assert narrow.identity == usual.identity
+
+
 def test_embeddings_match_sentence_transformers():
     texts = ["환불은 7일 이내에 신청합니다.", "Hold the button for ten seconds."]
     expected = SentenceTransformer(DEFAULT_EMBEDDER).encode(texts, normalize_embeddings=True)
@@ -105,7 +115,7 @@ def test_damaged_or_missing_model_files_are_named(tiny_model):
         Reranker(folder)
 
 
-@pytest.mark.parametrize("name", ["graph.onnx", "weights.bin", "words.npy", "checksums.json"])
+@pytest.mark.parametrize("name", ["graph.onnx", "resumption.bin", "words.npy", "checksums.json"])
 def test_a_damaged_compiled_file_is_rebuilt(tiny_model, tmp_path, monkeypatch, name):
     monkeypatch.setenv("CHURIM_CACHE", str(tmp_path))
     folder = tiny_model()

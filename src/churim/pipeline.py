@@ -20,8 +20,9 @@ from churim.core.settings import Settings
 from churim.core.trace import Trace
 from churim.core.validation import Group
 from churim.llm import Chat
-from churim.protocols import RetrievalResult, Retriever, Scorer, ScoreResult, logit_scale, score_kind
-from churim.rerank.ordering import check_scorer, put_in_order
+from churim.protocols import RetrievalResult, Retriever, Scorer, logit_scale, marks_of, score_kind
+from churim.rerank.contenders import score_best
+from churim.rerank.ordering import check_scorer, put_in_order, without_stale_calibration
 from churim.rerank.reranker import Reranker
 from churim.retrieval.evidence import add_evidence
 from churim.retrieval.fusion import collect, merge
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 DEPTH = 100  # asked of each retriever, unless the pool is larger
 NOTHING_RELEVANT = "No passage seems to answer this. To see the nearest misses, add --no-auto-cut (auto_cut=False)."
+_FEWEST_SCORED = 10  # so that the context has some to choose from, and nDCG@10 judges real scores
 _TRACED_SETTINGS = set(settings_in([Group.RERANKING, Group.SEARCH])) - {"calibration"}
 
 
@@ -120,6 +122,7 @@ class Pipeline:
             top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool, auto_cut=auto_cut
         )
         trace = self.run(query, self.eligibility(groups, as_of, where), settings, cancel=cancel)
+        self._mark_answers(trace, settings, cancel)
         self._log(trace)
         return Result([candidate.hit() for candidate in trace.context], trace)
 
@@ -156,6 +159,7 @@ class Pipeline:
             top_k=top_k, cutoff=cutoff, budget_ms=budget_ms, pool=pool, auto_cut=auto_cut
         )
         trace = self.run(question, self.eligibility(groups, as_of, where), settings, cancel=cancel)
+        self._mark_answers(trace, settings, cancel)
         return Answer(trace, chat, settings.context_tokens, self._log)
 
     @cached_property
@@ -186,7 +190,7 @@ class Pipeline:
         amend_pool: Callable[[Trace], None] | None = None,
         cancel: Event | None = None,
     ) -> Trace:
-        """Runs every stage, without logging.
+        """Runs every stage that decides the context. It neither marks the answering sentences nor logs.
 
         Args:
             query: The question.
@@ -197,12 +201,18 @@ class Pipeline:
             cancel: Set it from another thread to stop the reranker.
         """
         trace = retrieved.copy() if retrieved else self.retrieve(query, eligibility, settings)
+        settings, notes = without_stale_calibration(self.reranker if settings.rerank else None, settings)
+        trace.notes += notes
         trace.settings = settings.model_dump(mode="json", include=_TRACED_SETTINGS)
         self._choose_pool(trace, settings)
         if amend_pool:
             amend_pool(trace)
-        self._rerank(trace, settings, cancel)
+        wanted = None if settings.cutoff.needs_every_score else max(settings.context_size, _FEWEST_SCORED)
+        self._rerank(trace, settings, wanted, cancel)
         self._select_context(trace, settings)
+        if _needs_more_scores(trace, settings):
+            self._rerank(trace, settings, None, cancel)
+            self._select_context(trace, settings)
         return trace
 
     def retrieve(self, query: str, eligibility: Eligibility, settings: Settings) -> Trace:
@@ -255,29 +265,25 @@ class Pipeline:
                 candidate.pool_rank = rank
                 candidate.final_rank = rank
 
-    def _rerank(self, trace: Trace, settings: Settings, cancel: Event | None) -> None:
+    def _rerank(self, trace: Trace, settings: Settings, wanted: int | None, cancel: Event | None) -> None:
         scorer = self.reranker if settings.rerank else None
         check_scorer(scorer, settings)
         if scorer is None:
             return
         trace.model = scorer.name
         pool = trace.pool
-        deadline = None
-        if settings.budget_ms is not None:
-            # The budget is the whole search's, so the earlier stages have used part of it.
-            deadline = time.monotonic() + (settings.budget_ms - trace.ms) / 1000
-
+        deadline = _deadline(trace, settings)
         with trace.stage("rerank") as stage:
             passages = [
                 replace(candidate.passage, advice=settings.prior_weight * candidate.shortfall) for candidate in pool
             ]
-            scored = ScoreResult.of(scorer.score(trace.search_query, passages, deadline, cancel) if pool else [])
+            scored = score_best(scorer, trace.search_query, passages, wanted, deadline, cancel)
             judgements = scored.judgements
             trace.scale = logit_scale(scorer, judgements) if any(judgements) else None
             put_in_order(pool, judgements, settings.prior_weight, settings.calibration, scorer.order_only, trace.scale)
-        stage.tokens = scored.tokens
-        stage.calls = scored.calls
-        trace.notes += scored.notes
+        stage.tokens += scored.tokens
+        stage.calls += scored.calls
+        trace.notes += [note for note in scored.notes if note not in trace.notes]
         if unread := sum(judgement is None for judgement in scored.judgements):
             trace.notes.append(f"{unread} of {len(pool)} candidates were not read in time, and keep their first order.")
 
@@ -292,9 +298,35 @@ class Pipeline:
         if any(candidate.outcome == NOT_RELEVANT for candidate in ranking):
             trace.notes.append(NOTHING_RELEVANT)
 
+    def _mark_answers(self, trace: Trace, settings: Settings, cancel: Event | None) -> None:
+        if self.reranker is None or trace.model is None:
+            return
+        context = trace.context
+        passages = [candidate.passage for candidate in context]
+        deadline = _deadline(trace, settings)
+        with trace.stage("context"):
+            marks = marks_of(self.reranker, trace.search_query, passages, deadline, cancel)
+        for candidate, mark in zip(context, marks, strict=True):
+            candidate.highlight = mark
+
     def _log(self, trace: Trace) -> None:
         if self.log:
             trace.append_to(self.log)
+
+
+def _deadline(trace: Trace, settings: Settings) -> float | None:
+    """The budget is the whole search's, so the stages so far have used part of it."""
+    if settings.budget_ms is None:
+        return None
+    return time.monotonic() + (settings.budget_ms - trace.ms) / 1000
+
+
+def _needs_more_scores(trace: Trace, settings: Settings) -> bool:
+    """Whether so many contenders were copies that the context has room for candidates which got only a draft."""
+    if settings.budget_ms is not None or all(candidate.draft is None for candidate in trace.pool):
+        return False
+    outcomes = [candidate.outcome for candidate in trace.pool if candidate.draft is None]
+    return set(outcomes) <= {"delivered", "duplicate"} and outcomes.count("delivered") < settings.context_size
 
 
 def resolve_settings(reranker: Scorer | str | None, settings: Settings | None, overrides: SearchOverrides) -> Settings:

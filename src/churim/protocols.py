@@ -1,6 +1,6 @@
 """The three extension points: retrievers, scorers and embedders."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
 from typing import Protocol, Self
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from churim.access.eligibility import Eligibility
 from churim.core.errors import InputError
-from churim.core.records import Document, Judgement, LogitScale, Passage, ScoreKind
+from churim.core.records import Document, Judgement, LogitScale, Passage, ScoreKind, Span
 
 Vectors = NDArray[np.float32]
 
@@ -74,6 +74,19 @@ class ScoreResult:
         return returned if isinstance(returned, ScoreResult) else cls(list(returned))
 
 
+@dataclass(frozen=True)
+class Draft:
+    """Cheap estimates of the candidates' logits, and the way to the exact ones.
+
+    Attributes:
+        judgements: One estimate for each candidate, from that pair alone. `None` for one that was not reached in time.
+        finish: Takes and returns what the scorer's `score` does, but resumes where the draft stopped.
+    """
+
+    judgements: Sequence[Judgement | None]
+    finish: Callable[[str, Sequence[Document], float | None, Event | None], ScoreResult]
+
+
 class Retriever(Protocol):
     """Finds candidate passages for a question.
 
@@ -102,6 +115,10 @@ class Scorer(Protocol):
 
     A scorer may declare the range of its logits in an attribute `scale`, a `LogitScale`. If that range depends on the
     query, it sets `half` in its judgements instead.
+
+    It may also have a method `draft`, which takes the arguments of `score` and returns a `Draft` or `None`. A caller
+    who wants only the best few then has only the contenders scored. And it may have a method `mark`, with the same
+    arguments, which returns for each passage the range of its text that answers, or `None`.
     """
 
     @property
@@ -166,6 +183,42 @@ class Embedder(Protocol):
             texts: The passages, each with its title.
         """
         ...
+
+
+def draft_of(
+    scorer: Scorer, query: str, candidates: Sequence[Document], deadline: float | None, cancel: Event | None
+) -> Draft | None:
+    """Returns a scorer's draft, or `None` if it makes none.
+
+    Args:
+        scorer: The scorer.
+        query: The question.
+        candidates: The most urgent first.
+        deadline: When to stop, on the clock of `time.monotonic`.
+        cancel: Is set when nobody waits for the result any more.
+    """
+    if not hasattr(scorer, "draft"):
+        return None
+    draft: Draft | None = scorer.draft(query, candidates, deadline, cancel)
+    return draft
+
+
+def marks_of(
+    scorer: Scorer, query: str, passages: Sequence[Document], deadline: float | None, cancel: Event | None
+) -> Sequence[Span | None]:
+    """Returns the range of each passage's text that answers, or `None` for all if the scorer does not mark.
+
+    Args:
+        scorer: The scorer.
+        query: The question.
+        passages: The most urgent first.
+        deadline: When to stop, on the clock of `time.monotonic`.
+        cancel: Is set when nobody waits for the result any more.
+    """
+    if not passages or not hasattr(scorer, "mark"):
+        return [None] * len(passages)
+    marks: Sequence[Span | None] = scorer.mark(query, passages, deadline, cancel)
+    return marks
 
 
 def logit_scale(scorer: Scorer, judgements: Sequence[Judgement | None] = ()) -> LogitScale | None:

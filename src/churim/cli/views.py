@@ -161,5 +161,5 @@ def _movement(first_rank: int, final_rank: int) -> Text:
 
 
 def _excerpt(query: str, hit: Hit) -> Text:
-    before, sentence, after = highlighted(query, hit.text, hit.spans)
+    before, sentence, after = highlighted(query, hit)
     return Text.assemble(plain(before), plain(sentence, "bold yellow" if hit.spans else ""), plain(after))

@@ -41,6 +41,11 @@ class Cutoff(ValidatedModel):
         """Whether any threshold is set, so that hits without a score cannot be judged."""
         return self.gap is not False or (self.min_score, self.min_normalized, self.min_logit) != (None, None, None)
 
+    @property
+    def needs_every_score(self) -> bool:
+        """Whether a threshold depends on the lowest score, so that no candidate may be left with only a draft."""
+        return bool(self.min_normalized)
+
     def limit(self, top_k: int | None) -> int | None:
         """Returns the lower of two limits on the number of hits, or `None` if there is neither.
 

@@ -134,7 +134,9 @@ class Judgement:
         tokens: How many tokens it read to get there.
         terms: For a sparse model, the terms that matched.
         half: For an output from 0 upwards, which a sigmoid would saturate: the output whose score is 0.5.
-        passed_over: Whether a chain's last scorer never saw it. `logit` is then only an order among such candidates.
+        passed_over: Whether it got only a draft, or a chain's last scorer never saw it. `logit` is then only an
+            order among such candidates.
+        draft: If it got only a draft, that estimate of its logit.
     """
 
     logit: float
@@ -144,6 +146,7 @@ class Judgement:
     terms: Terms = ()
     half: float | None = None
     passed_over: bool = False
+    draft: float | None = None
 
 
 @dataclass(frozen=True)
@@ -167,6 +170,8 @@ class Hit:
         section: The headings above it, outermost first.
         header: For a table row, the table's header row.
         file: The path of its file below the indexed folder, if people know it by that.
+        highlight: From `search`, the character range of the sentence or table row of `text` that answers, as the
+            reranker judges. `None` if it cannot tell, or had no time.
     """
 
     id: str
@@ -185,6 +190,7 @@ class Hit:
     section: tuple[str, ...] = ()
     header: str = ""
     file: str = ""
+    highlight: Span | None = None
 
 
 def group_names(groups: Iterable[str], what: str) -> tuple[str, ...]:

@@ -44,6 +44,8 @@ class Candidate:
         outcome: "delivered", or the reason why it was not.
         terms: For a sparse model, the terms that matched.
         cited: Whether the answer cites it, if an answer was written from it.
+        draft: An estimate of its logit, if that was too low for it to be scored. It then has no `logit`.
+        highlight: If it was delivered, the character range of the sentence or row that answers, as the reranker judges.
     """
 
     passage: Passage
@@ -64,6 +66,8 @@ class Candidate:
     outcome: str = "beyond_pool"
     terms: Terms = ()
     cited: bool | None = None
+    draft: float | None = None
+    highlight: Span | None = None
 
     def hit(self, index: int | None = None) -> Hit:
         """Returns it as a search result.
@@ -85,6 +89,7 @@ class Candidate:
             page=self.passage.page,
             start=self.passage.start,
             terms=self.terms,
+            highlight=self.highlight,
             section=self.passage.section,
             header=self.passage.header,
             file=self.passage.file,
@@ -106,6 +111,8 @@ class Candidate:
         passage = Passage(text="", **{name: fields.pop(name) for name in _LOGGED_PASSAGE_FIELDS})
         for name in ("spans", "terms"):
             fields[name] = tuple(tuple(pair) for pair in fields.get(name, ()))
+        if fields.get("highlight"):
+            fields["highlight"] = tuple(fields["highlight"])
         return cls(passage, **fields)
 
 

@@ -259,6 +259,8 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
         return Diagnosis("unread", f"Time ran out before {name} was read.")
     settings = Settings(**trace.settings)
     cut = _describe_cut(answer, trace, settings)
+    if answer.draft is not None:
+        return Diagnosis("scored_low", f"{name} ended at {place}: its draft was too low for it to be scored in full.")
     logit_rank = rank_by_logit(answer, trace)
     had_a_place = logit_rank is not None and logit_rank <= len(trace.context)
     if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):

@@ -248,6 +248,8 @@ def run_questions(
     outcomes = []
     for question in runner.each(task, questions):
         inject = partial(_inject_answers, runner, question) if inject_positives else None
+        if scorer:
+            scorer.saved_ms = 0
         trace = runner.run(question, scorer, settings, amend_pool=inject)
         if scorer and trace.pool:
             trace.stages["rerank"].ms += scorer.saved_ms

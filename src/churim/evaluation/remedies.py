@@ -142,7 +142,7 @@ def _ways_up_the_ranking(answer: Candidate, trace: Trace, settings: Settings) ->
         yield {"min_relevance": math.floor(trace.ranking[0].relevance * 10) / 10}
     if answer.read < 1 and settings.budget_ms is not None:
         yield {"budget_ms": None}
-    if 0 < answer.read < 1 and settings.effort != "full":
+    if (0 < answer.read < 1 or answer.draft is not None) and settings.effort != "full":
         yield FULL_EFFORT
 
 

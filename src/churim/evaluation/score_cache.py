@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, replace
 from threading import Event
@@ -13,7 +13,7 @@ from churim.core.cache import cache_folder, digest
 from churim.core.errors import StoreError
 from churim.core.places import place_fields
 from churim.core.records import Document, Judgement, LogitScale
-from churim.protocols import Scorer, ScoreResult, logit_scale
+from churim.protocols import Draft, Scorer, ScoreResult, draft_of, logit_scale
 
 
 class _Entry(NamedTuple):
@@ -21,11 +21,15 @@ class _Entry(NamedTuple):
     ms: float  # the pair's share of the time that scoring its list took
 
 
+class _NoDraft(Exception):
+    """The scorer makes no drafts."""
+
+
 class CachedScorer:
     """A scorer that keeps its results on disk. It stores hashes and numbers, never text.
 
     Attributes:
-        saved_ms: How much longer the last call would have taken without the cache.
+        saved_ms: How much longer its calls would have taken without the cache. A caller may reset it.
         reused: How many scores came from earlier runs.
         caches_pairs: Whether a score holds for its pair in any list. Otherwise it holds for one very list.
     """
@@ -66,17 +70,56 @@ class CachedScorer:
             deadline: When to stop, on the clock of `time.monotonic`.
             cancel: Is set when nobody waits for the result any more.
         """
-        keys = self._keys(query, candidates, has_deadline=deadline is not None)
+        keys = self._keys(self.identity, query, candidates, deadline)
+        return self._from_cache(keys, candidates, lambda missing: self._scorer.score(query, missing, deadline, cancel))
+
+    def draft(
+        self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Draft | None:
+        """Returns the scorer's draft if it makes one. Estimates are cached pair by pair, apart from the scores.
+
+        Args:
+            query: The question.
+            candidates: In the first stage's order.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        fresh_draft: Draft | None = None
+
+        def draft_missing(missing: Sequence[Document]) -> Sequence[Judgement | None]:
+            nonlocal fresh_draft
+            fresh_draft = draft_of(self._scorer, query, missing, deadline, cancel)
+            if fresh_draft is None:
+                raise _NoDraft
+            return fresh_draft.judgements
+
+        def finish(query: str, chosen: Sequence[Document], deadline: float | None, cancel: Event | None) -> ScoreResult:
+            score = fresh_draft.finish if fresh_draft else self._scorer.score
+            keys = self._keys(self.identity, query, chosen, deadline)
+            return self._from_cache(keys, chosen, lambda missing: score(query, missing, deadline, cancel))
+
+        keys = self._keys(f"draft of {self.identity}", query, candidates, deadline)
+        try:
+            return Draft(self._from_cache(keys, candidates, draft_missing).judgements, finish)
+        except _NoDraft:
+            return None
+
+    def _from_cache(
+        self,
+        keys: list[str],
+        candidates: Sequence[Document],
+        compute: Callable[[Sequence[Document]], ScoreResult | Sequence[Judgement | None]],
+    ) -> ScoreResult:
         if not self._fresh:
             self._load([key for key in keys if key not in self._entries])
         entries = {key: self._entries[key] for key in keys if key in self._entries}
-        self.saved_ms = sum(entry.ms for entry in entries.values())
+        self.saved_ms += sum(entry.ms for entry in entries.values())
 
         missing = {key: candidate for key, candidate in zip(keys, candidates, strict=True) if key not in entries}
         result = ScoreResult([])
         if missing:
             started = time.perf_counter()
-            result = ScoreResult.of(self._scorer.score(query, list(missing.values()), deadline, cancel))
+            result = ScoreResult.of(compute(list(missing.values())))
             scored = _share_time(list(missing), result.judgements, (time.perf_counter() - started) * 1000)
             entries |= scored
             was_repaired = result.calls and result.notes  # left out of the cache, so that each run reports it
@@ -84,14 +127,14 @@ class CachedScorer:
                 self._save(scored)
         return replace(result, judgements=[entries[key].judgement for key in keys])
 
-    def _keys(self, query: str, candidates: Sequence[Document], has_deadline: bool) -> list[str]:
+    def _keys(self, identity: str, query: str, candidates: Sequence[Document], deadline: float | None) -> list[str]:
         texts = [(place_fields(candidate), candidate.text) for candidate in candidates]
         whole_list = None
         # Under a budget, or from a scorer that reads whole lists, a result holds for this very list alone.
-        if has_deadline or not self.caches_pairs:
+        if deadline is not None or not self.caches_pairs:
             advice = [getattr(candidate, "advice", 0) for candidate in candidates]
             whole_list = digest(texts, self._budget_ms, advice)
-        return [digest(self.identity, query, text, whole_list) for text in texts]
+        return [digest(identity, query, text, whole_list) for text in texts]
 
     def _load(self, keys: list[str]) -> None:
         if not keys:

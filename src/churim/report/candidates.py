@@ -1,11 +1,11 @@
 """A trace's candidates as the report, `explain` and the inspection page show them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from churim.core.places import trail
-from churim.core.records import PUBLIC, Passage, Span
+from churim.core.records import PUBLIC, Hit, Passage
 from churim.core.trace import Candidate, Trace
 from churim.text.excerpts import closest_sentence
 
@@ -52,7 +52,7 @@ def side_by_side(
             "read": candidate.read,
             "outcome": candidate.outcome,
             "movement": _movement(candidate),
-            "reason": _OUTCOME_WORDS.get(candidate.outcome, candidate.outcome),
+            "reason": _reason(candidate),
             "answer": is_answer(passage),
             "hidden": is_hidden,
         }
@@ -63,15 +63,17 @@ def side_by_side(
     return described
 
 
-def highlighted(query: str, text: str, spans: Sequence[Span]) -> tuple[str, str, str]:
-    """Returns the sentence that is closest to the query, with some text before it and after it, on one line.
+def highlighted(query: str, hit: Hit) -> tuple[str, str, str]:
+    """Returns the sentence that answers, with some text before it and after it, on one line.
+
+    Where the reranker marked none, it is the sentence that shares the most terms with the query, among those read.
 
     Args:
         query: The question.
-        text: The passage.
-        spans: The ranges of it that the model read. With none, all of it is looked at.
+        hit: The passage.
     """
-    start, end = closest_sentence(query, text, spans)
+    text = hit.text
+    start, end = hit.highlight or closest_sentence(query, text, hit.spans)
     room = max(0, _SHOWN_CHARACTERS - (end - start))
     shown_start = max(0, start - room // 3)
     shown_end = max(end, shown_start + _SHOWN_CHARACTERS)
@@ -87,7 +89,7 @@ def highlighted(query: str, text: str, spans: Sequence[Span]) -> tuple[str, str,
 def _words(query: str, candidate: Candidate) -> dict[str, Any]:
     """Everything that is shown of a document's own words."""
     passage = candidate.passage
-    before, sentence, after = highlighted(query, passage.text, candidate.spans)
+    before, sentence, after = highlighted(query, candidate.hit())
     return {
         "title": passage.title,
         "section": list(passage.section),
@@ -97,6 +99,12 @@ def _words(query: str, candidate: Candidate) -> dict[str, Any]:
         "parts": (before, sentence, after),
         "snippet": (sentence + after).strip(),
     }
+
+
+def _reason(candidate: Candidate) -> str:
+    if candidate.draft is not None and candidate.outcome != "delivered":
+        return "got only a draft"
+    return _OUTCOME_WORDS.get(candidate.outcome, candidate.outcome)
 
 
 def _movement(candidate: Candidate) -> str | None:

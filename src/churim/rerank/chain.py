@@ -6,8 +6,8 @@ from threading import Event
 
 from churim.core.cache import digest
 from churim.core.errors import InputError
-from churim.core.records import Document, Judgement, LogitScale
-from churim.protocols import Scorer, ScoreResult, logit_scale
+from churim.core.records import Document, Judgement, LogitScale, Span
+from churim.protocols import Scorer, ScoreResult, logit_scale, marks_of
 from churim.rerank.ordering import logit_unit, ranked
 
 
@@ -69,6 +69,20 @@ class Chain:
                 judgements[place] = replace(earlier, logit=-rank, passed_over=True)
         notes = [*_notes(self._first, first), *_notes(self._then, second)]
         return ScoreResult(judgements, notes, first.calls + second.calls, first.is_fallback or second.is_fallback)
+
+    def mark(
+        self, query: str, passages: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Sequence[Span | None]:
+        """Returns the sentence of each passage that answers, from the last of the two scorers that can tell.
+
+        Args:
+            query: The question.
+            passages: The most urgent first.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        marks = marks_of(self._then, query, passages, deadline, cancel)
+        return marks if any(marks) else marks_of(self._first, query, passages, deadline, cancel)
 
 
 def _notes(scorer: Scorer, result: ScoreResult) -> list[str]:

@@ -1,7 +1,7 @@
 """Cross-encoders as scorers, on the built-in runtime or through torch."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from threading import Event
 
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from churim.core.cache import digest
 from churim.core.errors import ChurimWarning
-from churim.core.places import in_place
-from churim.core.records import Document, Judgement, LogitScale
+from churim.core.records import Document, Judgement, LogitScale, Span
 from churim.core.settings import DEFAULT_RERANKER, Effort
-from churim.protocols import ScoreResult
-from churim.rerank.reading import READING_VERSION, EncodedQuery, ReadingPlan, View, Window
-from churim.runtime.cross_encoder import CrossEncoder
+from churim.protocols import Draft, ScoreResult
+from churim.rerank.drafting import Drafted, draft_plans
+from churim.rerank.marking import mark
+from churim.rerank.reading import READING_VERSION, EncodedQuery, PlanKey, ReadingPlan, View, Window
+from churim.runtime.cross_encoder import CrossEncoder, PartialPair
 from churim.runtime.executor import Task, run_tasks, should_stop
 from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.sentences import estimate_tokens
@@ -59,20 +60,46 @@ class CrossScorer:
             cancel: Is set when nobody waits for the result any more.
         """
         self._warn_if_unreadable([query], [candidate.text for candidate in candidates])
+        return self._score(EncodedQuery(self.model, query), {}, candidates, deadline, cancel)
+
+    def draft(
+        self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Draft | None:
+        """Estimates the candidates' logits. Returns `None` at full effort, and for a model that cannot.
+
+        Args:
+            query: The question.
+            candidates: The most urgent first.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        if self._effort == "full" or not isinstance(self.model, CrossEncoder) or not self.model.can_draft:
+            return None
+        self._warn_if_unreadable([query], [candidate.text for candidate in candidates])
         encoded = EncodedQuery(self.model, query)
-        plans: dict[tuple[str, int], ReadingPlan] = {}
-        keys = [(in_place(candidate), len(candidate.text)) for candidate in candidates]
-        for key, candidate in zip(keys, candidates, strict=True):
-            plans.setdefault(key, ReadingPlan(encoded, candidate, self._effort))
-        if isinstance(self.model, CrossEncoder):
-            run_tasks([partial(_start, self.model, plan) for plan in plans.values()], deadline, cancel)
-        else:
-            _score_in_batches(self.model, encoded, plans.values(), deadline, cancel)
-        judgements = {key: plan.judgement() for key, plan in plans.items()}
-        notes = []
-        if encoded.was_truncated:
-            notes.append(f"Only the first {len(encoded.ids)} tokens of the query were read.")
-        return ScoreResult([judgements[key] for key in keys], notes)
+        plans = [ReadingPlan(encoded, candidate, self._effort) for candidate in candidates]
+        drafted = draft_plans(self.model, plans, deadline, cancel)
+
+        def finish(_: str, chosen: Sequence[Document], deadline: float | None, cancel: Event | None) -> ScoreResult:
+            return self._score(encoded, drafted, chosen, deadline, cancel)
+
+        return Draft([drafted[plan.key].judgement if plan.key in drafted else None for plan in plans], finish)
+
+    def mark(
+        self, query: str, passages: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Sequence[Span | None]:
+        """Returns the sentence or table row of each passage that answers, or `None` where time ran out.
+
+        Args:
+            query: The question.
+            passages: The most urgent first.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        encoded = EncodedQuery(self.model, query)
+        return mark(
+            encoded, passages, lambda texts: self._score(encoded, {}, texts, deadline, cancel), deadline, cancel
+        )
 
     def views(self, query: str, judged: Iterable[tuple[Document, Judgement]]) -> list[View]:
         """Returns the text that the model was shown of each candidate, so that training can show it the same.
@@ -105,6 +132,27 @@ class CrossScorer:
             run_tasks([partial(predict_pair, place) for place in range(len(pairs))])
         return np.array([outputs[place] for place in range(len(pairs))], np.float32)
 
+    def _score(
+        self,
+        query: EncodedQuery,
+        drafted: Mapping[PlanKey, Drafted],
+        candidates: Sequence[Document],
+        deadline: float | None,
+        cancel: Event | None,
+    ) -> ScoreResult:
+        new_plans = [ReadingPlan(query, candidate, self._effort) for candidate in candidates]
+        plans = {plan.key: drafted[plan.key].plan.restarted() if plan.key in drafted else plan for plan in new_plans}
+        if isinstance(self.model, CrossEncoder):
+            tasks = [partial(_start, self.model, plan, drafted.get(key)) for key, plan in plans.items()]
+            run_tasks(tasks, deadline, cancel)
+        else:
+            _score_in_batches(self.model, query, plans.values(), deadline, cancel)
+        judgements = {key: plan.judgement() for key, plan in plans.items()}
+        notes = []
+        if query.was_truncated:
+            notes.append(f"Only the first {len(query.ids)} tokens of the query were read.")
+        return ScoreResult([judgements[plan.key] for plan in new_plans], notes)
+
     def _warn_if_unreadable(self, queries: Sequence[str], texts: Sequence[str]) -> None:
         if self._can_read(queries) and self._can_read(texts):
             return
@@ -118,15 +166,17 @@ class CrossScorer:
         return self.model.tokenizer.can_read(sample)
 
 
-def _start(model: CrossEncoder, plan: ReadingPlan) -> Sequence[Task]:
+def _start(model: CrossEncoder, plan: ReadingPlan, drafted: Drafted | None) -> Sequence[Task]:
     windows = plan.first_windows()
     if len(windows) == 1:  # saves a turn in the queue
-        return _score_window(model, plan, windows[0])
+        return _score_window(model, plan, windows[0], drafted.pair if drafted else None)
     return [partial(_score_window, model, plan, window) for window in windows]
 
 
-def _score_window(model: CrossEncoder, plan: ReadingPlan, window: Window) -> Sequence[Task]:
-    logit = model.logit(plan.query.ids, plan.ids(window), early_exit=window.is_skim)
+def _score_window(
+    model: CrossEncoder, plan: ReadingPlan, window: Window, started: PartialPair | None = None
+) -> Sequence[Task]:
+    logit = model.finish(started or model.start(plan.query.ids, plan.ids(window)))
     return [partial(_score_window, model, plan, following) for following in plan.next_windows(window, logit)]
 
 

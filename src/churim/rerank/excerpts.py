@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from churim.runtime.model import Model
+from churim.runtime.model import Model, word_cosines
 from churim.runtime.tokenizer import Ids, Tokens
 from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.sentences import LINE_END, SENTENCE_END
@@ -37,28 +37,21 @@ class QueryWeights:
         # Vocabularies list their tokens roughly by frequency, after any reserved ones.
         frequency_rank = np.maximum(distinct - model.tokenizer.commonest, 0) / model.tokenizer.size
         self.weights = np.log1p(frequency_rank / _COMMON_SHARE) + 0.01
-        self._vectors = self._unit_vectors(distinct)
+        vectors = model.word_vectors(distinct).astype(np.float32)
+        self._unit_vectors = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
 
-    def similarities(self, text: Ids) -> NDArray[np.float32]:
-        """Returns [query tokens, text tokens]: 1 for the same token, less for a related one, and otherwise 0.
+    def cosines(self, text: Ids) -> NDArray[np.float32]:
+        """Returns [query tokens, text tokens] cosines between word embeddings.
 
         Args:
             text: The text's tokens.
         """
-        distinct, places = np.unique(text, return_inverse=True)
-        # Not a matrix product, for which BLAS would start threads against the executor's.
-        cosines = np.vecdot(self._vectors[:, None], self._unit_vectors(distinct))
-        above_chance = np.maximum((cosines - _CHANCE_COSINE) / (1 - _CHANCE_COSINE), 0)
-        return np.asarray(above_chance[:, places])
-
-    def _unit_vectors(self, ids: Ids) -> NDArray[np.float32]:
-        vectors = self._model.word_vectors(ids)
-        return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[:, None] + 1e-9))
+        return word_cosines(self._unit_vectors, self._model.word_vectors(text))
 
 
 class _Pieces(NamedTuple):
     edges: list[int]  # piece n holds the tokens from edges[n] up to edges[n + 1]
-    coverage: NDArray[np.float32]  # [query tokens, pieces]: each query token's best match in each piece
+    coverage: NDArray[np.float32]  # [query tokens, pieces]: 1 if a piece holds the token, less for a related one
 
 
 class Excerpts:
@@ -73,9 +66,9 @@ class Excerpts:
             tokens: Its tokens.
         """
         self._weights = query.weights
-        self._similarities = query.similarities(tokens.ids)
+        self._cosines = query.cosines(tokens.ids)
         ends = [match.end() for pattern in (SENTENCE_END, LINE_END) for match in pattern.finditer(text)]
-        self._sentence_ends: list[int] = np.unique(np.searchsorted(tokens.offsets[:, 1], ends, "right")).tolist()
+        self._sentence_ends: list[int] = sorted(set(tokens.offsets[:, 1].searchsorted(ends, "right").tolist()))
         self._length = len(tokens)
         self._pieces_by_length: dict[int, _Pieces] = {}
 
@@ -85,7 +78,7 @@ class Excerpts:
         Args:
             piece_length: The most tokens in a piece.
         """
-        shared = (self._weights[:, None] * self._pieces(piece_length).coverage).sum(axis=0)
+        shared = self._weights @ self._pieces(piece_length).coverage
         return bool(shared.max() >= min(_CONTENT_WORD, self._weights.sum() / 2))
 
     def choose(self, length: int, piece_length: int, with_opening: bool = False) -> Iterator[Ids]:
@@ -97,16 +90,22 @@ class Excerpts:
             with_opening: Whether the first excerpt always holds the text's first piece.
         """
         edges, coverage = self._pieces(piece_length)
-        is_free = np.ones(len(edges) - 1, bool)
-        while is_free.any():
+        still_wanted = 1 - (1 - _STILL_WANTED) * coverage.T
+        is_taken = np.zeros(len(edges) - 1, bool)
+        free_pieces = len(is_taken)
+        while free_pieces:
             uncovered = self._weights
             taken = []
             taken_tokens = 0
-            while is_free.any() and taken_tokens < length - piece_length // 3:
-                gains = np.where(is_free, (uncovered[:, None] * coverage).sum(axis=0), -1)
-                best = 0 if with_opening and is_free[0] else int(gains.argmax())
-                uncovered = uncovered * (1 - (1 - _STILL_WANTED) * coverage[:, best])
-                is_free[best] = False
+            while free_pieces and taken_tokens < length - piece_length // 3:
+                best = 0
+                if is_taken[0] or not with_opening:
+                    gains = uncovered @ coverage
+                    gains[is_taken] = -1
+                    best = int(gains.argmax())
+                uncovered = uncovered * still_wanted[best]
+                is_taken[best] = True
+                free_pieces -= 1
                 taken.append(best)
                 taken_tokens += edges[best + 1] - edges[best]
             yield np.concatenate([np.arange(edges[piece], edges[piece + 1]) for piece in sorted(taken)])
@@ -120,6 +119,7 @@ class Excerpts:
                 if length >= longest // 4 or (length and end == self._length):
                     parts = math.ceil(length / longest)
                     edges += [start + length * part // parts for part in range(1, parts + 1)]
-            coverage = np.maximum.reduceat(self._similarities, edges[:-1], axis=1)
+            closest = np.maximum.reduceat(self._cosines, edges[:-1], axis=1)
+            coverage = np.maximum((closest - _CHANCE_COSINE) / (1 - _CHANCE_COSINE), 0)
             self._pieces_by_length[longest] = _Pieces(edges, coverage)
         return self._pieces_by_length[longest]

@@ -22,20 +22,32 @@ def logit_unit(scale: LogitScale | None) -> float:
 
 
 def check_scorer(scorer: Scorer | None, settings: Settings) -> None:
-    """Raises `InputError` for a threshold or a calibration that a scorer's output cannot support.
+    """Raises `InputError` for a threshold that a scorer's output cannot support.
 
     Args:
         scorer: The scorer, or `None` if nothing is reranked.
         settings: The request's settings.
     """
-    if scorer is None or scorer.order_only:
-        if settings.cutoff.needs_scores:
-            raise InputError("A cut-off on scores needs a reranker that gives scores. Use top_k alone.")
-    elif settings.calibration and settings.calibration.scorer != scorer.identity:
-        raise InputError(
-            "These settings were calibrated for another model, precision or effort. "
-            "Run `churim tune` again, or remove calibration and cutoff.min_logit from them."
-        )
+    if (scorer is None or scorer.order_only) and settings.cutoff.needs_scores:
+        raise InputError("A cut-off on scores needs a reranker that gives scores. Use top_k alone.")
+
+
+def without_stale_calibration(scorer: Scorer | None, settings: Settings) -> tuple[Settings, list[str]]:
+    """Sets aside a calibration that was fitted to other scores, and the `min_logit` that `tune` saves with it.
+
+    Returns the settings that hold, and a note for the user if anything was set aside.
+
+    Args:
+        scorer: The scorer, or `None` if nothing is reranked.
+        settings: The request's settings.
+    """
+    calibration = settings.calibration
+    if scorer is None or scorer.order_only or calibration is None or calibration.scorer == scorer.identity:
+        return settings, []
+    what = "The calibration was" if settings.cutoff.min_logit is None else "The calibration and its min_logit were"
+    note = f"{what} set aside, as fitted for another model, precision, effort or release. Run `churim tune` again."
+    cutoff = settings.cutoff.model_copy(update={"min_logit": None})
+    return settings.model_copy(update={"calibration": None, "cutoff": cutoff}), [note]
 
 
 def ranked(judgements: Sequence[Judgement | None], advice: Sequence[float], order_only: bool) -> list[int]:
@@ -93,6 +105,7 @@ def put_in_order(
         candidate.spans = judgement.spans
         candidate.read = judgement.read
         candidate.terms = judgement.terms
+        candidate.draft = judgement.draft
         if order_only or judgement.passed_over:
             continue
         candidate.logit = judgement.logit

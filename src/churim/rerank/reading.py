@@ -3,9 +3,10 @@
 A long text is first skimmed: the model scores a short excerpt. Only if that looks promising does it read on.
 """
 
+import copy
 import math
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from churim.runtime.torch_encoder import TorchEncoder
 from churim.text.language import language
 from churim.text.terms import content_words
 
-READING_VERSION = 1  # raise it whenever the same pair would be read differently
+PlanKey = tuple[str, int]  # the text below its place, and where the text begins
+
+READING_VERSION = 2  # raise it whenever the same pair would be read differently
 
 _LONGEST_INPUT = 512  # attention's cost is quadratic, and rerankers are trained on about this much
 _OVERLAP = 0.25
@@ -38,7 +41,7 @@ _READ_ON_PIECE = 48
 # A skim is promising above a bar that lies this far from the model's logit for unrelated text to that for a quotation.
 # A long query points surely to the right sentences, and a long text is dear to read on in: together they raise the bar.
 _LOW_BAR = 0.18
-_HIGH_BAR = 0.7
+_HIGH_BAR = 0.55
 _SHORT_TO_LONG_QUERY = (5, 8)  # content words
 _SHORT_TO_LONG_TEXT = (150, 250)  # tokens
 
@@ -111,7 +114,12 @@ class _ScoredWindow(NamedTuple):
 
 
 class ReadingPlan:
-    """Hands out the windows of one document, and gathers their logits into a judgement."""
+    """Hands out the windows of one document, and gathers their logits into a judgement.
+
+    Attributes:
+        query: The query.
+        key: Is equal for documents that are read alike.
+    """
 
     def __init__(self, query: EncodedQuery, document: Document, effort: Effort) -> None:
         """Does no work yet, so that tokenising happens on the executor's threads.
@@ -125,15 +133,46 @@ class ReadingPlan:
         self._effort = effort
         self._text = in_place(document)
         self._place_length = len(self._text) - len(document.text)
+        self.key: PlanKey = (self._text, self._place_length)
         self._scored: list[_ScoredWindow] = []
+        self._first_windows: list[Window] = []
+        self._blind_skim: Window | None = None
         self._tokens: Tokens
         self._excerpts: Excerpts
 
     def first_windows(self) -> list[Window]:
         """Tokenises the document, and returns a skim or else windows that cover it."""
-        self._tokens = self.query.model.tokenizer.encode(self._text)
-        skim = None if self._effort == "full" else self._skim()
-        return [skim] if skim else self._covering_windows()
+        if not self._first_windows:
+            self._tokens = self.query.model.tokenizer.encode(self._text)
+            skim = None if self._effort == "full" else self._skim()
+            if skim and not self._excerpts.has_evidence(_SKIM_PIECE):
+                self._blind_skim = skim
+                skim = None
+            self._first_windows = [skim] if skim else self._covering_windows()
+        return self._first_windows
+
+    def draft_windows(self) -> list[Window]:
+        """Returns the windows of a draft: the first ones, but only a skim of a text that shares no word with the query.
+
+        Such a text is the least likely to be a contender, and is read whole if it is one.
+        """
+        windows = self.first_windows()
+        return [self._blind_skim] if self._blind_skim else windows
+
+    def share(self, windows: list[Window]) -> float:
+        """Returns how much of the document some windows hold, at most.
+
+        Args:
+            windows: Some of this plan's.
+        """
+        held = sum(len(window.positions) for window in windows)
+        return min(held / len(self._tokens), 1.0) if len(self._tokens) else 1.0
+
+    def restarted(self) -> Self:
+        """Returns a plan with the same tokens and first windows, of which nothing has been scored."""
+        plan = copy.copy(self)
+        plan._scored = []
+        return plan
 
     def next_windows(self, window: Window, logit: float) -> list[Window]:
         """Records a window's logit, and returns the windows that it leads to.
@@ -209,7 +248,7 @@ class ReadingPlan:
         )
 
     def _skim(self) -> Window | None:
-        """Returns the first excerpt, or `None` if the text is to be read whole."""
+        """Returns the first excerpt, or `None` if the text is short or in another language."""
         query = self.query
         words = len(self._text.split()) or 1
         vague_length = _SKIM_WORDS * len(self._tokens) / words * (1 - query.specificity)
@@ -218,8 +257,6 @@ class ReadingPlan:
         if not self._is_worth_excerpting(length) or language(self._text) != query.language:
             return None
         self._excerpts = Excerpts(query.weights, self._text, self._tokens)
-        if not self._excerpts.has_evidence(_SKIM_PIECE):
-            return None
         piece_length = max(_SKIM_PIECE, round(min(vague_length, length) / 3))
         positions = next(self._excerpts.choose(length, piece_length, with_opening=query.specificity < 1))
         return Window(positions[: query.room], is_skim=True)

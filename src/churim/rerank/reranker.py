@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any, Unpack
@@ -20,14 +21,15 @@ from churim.core.overrides import (
     settings_in,
     shows_settings,
 )
-from churim.core.records import Document, Hit, LogitScale, Passage, checked_query
+from churim.core.records import Document, Hit, LogitScale, Passage, Span, checked_query
 from churim.core.settings import Settings
 from churim.core.trace import Candidate
 from churim.core.validation import Group
 from churim.documents.records import from_record
-from churim.protocols import Scorer, ScoreResult, logit_scale
+from churim.protocols import Draft, Scorer, ScoreResult, draft_of, logit_scale, marks_of
+from churim.rerank.contenders import score_best
 from churim.rerank.kinds import build_scorer
-from churim.rerank.ordering import check_scorer, put_in_order
+from churim.rerank.ordering import check_scorer, put_in_order, without_stale_calibration
 
 MAX_CHARACTERS = 5_000_000
 
@@ -110,13 +112,14 @@ class Reranker:
         Args:
             query: The question.
             documents: Strings, `Document`s, or mappings with a `text` field.
-            top_k: The most hits. Default: the `top_k` that the reranker was given, or else all.
+            top_k: The most hits. Default: the `top_k` that the reranker was given, or else all. Fewer are found faster.
             cutoff: Thresholds that hits must pass.
             budget_ms: The time for the call. Give the documents in their first-stage order: the last may stay unread.
         """
         started = time.monotonic()
         settings = self.settings.with_changes(cutoff=cutoff, budget_ms=budget_ms)
         check_scorer(self, settings)
+        settings, _ = without_stale_calibration(self, settings)  # `ranking` adds the note
         if top_k is None:
             top_k = self._top_k
         elif not isinstance(top_k, int | np.integer) or top_k < 0:
@@ -125,14 +128,20 @@ class Reranker:
             raise InputError("documents must be a list of strings, Documents or records with a text field.")
         deadline = None if settings.budget_ms is None else started + settings.budget_ms / 1000
         passages = [_as_passage(document, place) for place, document in enumerate(documents)]
-        ranking, scored = self.ranking(query, passages, deadline)
+        wanted = None if settings.cutoff.needs_every_score else settings.cutoff.limit(top_k)
+        ranking, scored = self.ranking(query, passages, deadline, wanted=wanted)
         for note in scored.notes:
             warnings.warn(note, ChurimWarning, stacklevel=2)
         delivered = cut(ranking, settings.cutoff, top_k)
         return Hits((candidate.hit(candidate.fused_rank - 1) for candidate in delivered), scored)
 
     def ranking(
-        self, query: str, passages: Sequence[Passage], deadline: float | None = None, cancel: Event | None = None
+        self,
+        query: str,
+        passages: Sequence[Passage],
+        deadline: float | None = None,
+        cancel: Event | None = None,
+        wanted: int | None = None,
     ) -> tuple[list[Candidate], ScoreResult]:
         """Returns every passage, best first, and what the scorer returned. `fused_rank` is its input place, from 1.
 
@@ -141,13 +150,13 @@ class Reranker:
             passages: In the first stage's order.
             deadline: When to stop, on the clock of `time.monotonic`.
             cancel: Is set when nobody waits for the result any more.
+            wanted: How many of the best must be scored. Default: all.
         """
         pool = [Candidate(passage, fused_rank=place) for place, passage in enumerate(passages, 1)]
-        scored = self.score(query, passages, deadline, cancel)
-        ranking = put_in_order(
-            pool, scored.judgements, calibration=self.settings.calibration, order_only=self.order_only
-        )
-        return ranking, scored
+        settings, notes = without_stale_calibration(self, self.settings)
+        scored = score_best(self, query, passages, wanted, deadline, cancel)
+        ranking = put_in_order(pool, scored.judgements, calibration=settings.calibration, order_only=self.order_only)
+        return ranking, replace(scored, notes=[*notes, *scored.notes])
 
     def predict(self, pairs: Iterable[Sequence[str]]) -> NDArray[np.float32]:
         """Scores pairs as sentence-transformers' `CrossEncoder.predict` does, whatever the `effort`.
@@ -181,6 +190,38 @@ class Reranker:
         query = checked_query(query)
         _check_lengths(candidate.text for candidate in candidates)
         return ScoreResult.of(self.scorer.score(query, candidates, deadline, cancel) if candidates else [])
+
+    def draft(
+        self, query: str, candidates: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Draft | None:
+        """Checks the input, and returns the scorer's draft if it makes one.
+
+        Args:
+            query: The question.
+            candidates: In the first stage's order.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        query = checked_query(query)
+        _check_lengths(candidate.text for candidate in candidates)
+        draft = draft_of(self.scorer, query, candidates, deadline, cancel)
+        if draft is None:
+            return None
+        return replace(draft, finish=lambda _, *request: draft.finish(query, *request))  # with the checked query
+
+    def mark(
+        self, query: str, passages: Sequence[Document], deadline: float | None = None, cancel: Event | None = None
+    ) -> Sequence[Span | None]:
+        """Returns the range of each passage's text that answers, or `None` if the scorer cannot tell.
+
+        Args:
+            query: The question.
+            passages: The most urgent first.
+            deadline: When to stop, on the clock of `time.monotonic`.
+            cancel: Is set when nobody waits for the result any more.
+        """
+        _check_lengths(passage.text for passage in passages)
+        return marks_of(self.scorer, checked_query(query), passages, deadline, cancel)
 
 
 def _is_pair(pair: Any) -> bool:

@@ -1,7 +1,7 @@
 """Compiles a model's safetensors into the files that the runtime loads."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,89 +9,143 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
-from churim.core.settings import Precision
 from churim.runtime.config import ModelConfig
-from churim.runtime.cross_encoder import to_logit
+from churim.runtime.cross_encoder import PartialPair, draft_feed, to_logit
 from churim.runtime.files import ModelFiles
-from churim.runtime.graph import Floats, GraphBuilder
+from churim.runtime.forecast import add_forecasts, checking_pairs, fitting_pairs
+from churim.runtime.graph import Floats, GraphBuilder, attention_name
 from churim.runtime.int8 import Int8GraphBuilder
 from churim.runtime.model import open_session
-from churim.runtime.samples import Pair, measure_scale, mismatched, sample_pairs
+from churim.runtime.samples import measure_scale, sample_pairs
 from churim.runtime.tokenizer import Ids, ModelInput, Tokenizer
 from churim.runtime.weights import Weights
 
-_EARLY_EXIT_ERROR = 0.05  # the share of the logits' variance that an early exit may change
+# A draft stops the text at the first of these shares of the layers at which it correlates well enough with the logit.
+_DRAFT_DEPTHS = (1 / 3, 1 / 2, 2 / 3)
+_DRAFT_CORRELATION = 0.88
 
 
-def compile_model(
-    files: ModelFiles, config: ModelConfig, tokenizer: Tokenizer, precision: Precision, folder: Path
-) -> None:
-    """Writes the graph, the word embeddings, and what was measured on the samples.
+class Compiler:
+    """Compiles one model, and measures it on the built-in samples."""
 
-    Args:
-        files: The model's files.
-        config: How to run them.
-        tokenizer: The model's.
-        precision: How the weights are stored.
-        folder: An empty folder to write into.
-    """
-    weights = Weights(files)
-    pairs = sample_pairs(tokenizer, config.max_tokens)
-    words = weights["embeddings.word_embeddings.weight"].astype("f2" if precision == "int8" else "f4")
-    np.save(folder / "words.npy", words)
-    builder = GraphBuilder(weights, config)
-    if precision == "int8":
-        feeds = [sequence.feed(words) for sequence in _typical_inputs(config, tokenizer, pairs)]
-        builder = Int8GraphBuilder(weights, config, _record_activations(builder, feeds, folder))
-    graph = _save(builder.build(), folder)
-    facts: dict[str, Any] = {"weights": files.content_hash()}
-    if config.head == "rank":
-        facts["traits"] = _measure_reranker(graph, tokenizer, words, pairs)
-    (folder / "facts.json").write_text(json.dumps(facts))
+    def __init__(
+        self, files: ModelFiles, config: ModelConfig, tokenizer: Tokenizer, weight_bits: int | None, folder: Path
+    ) -> None:
+        """Reads the word embeddings, and observes the activations that quantising needs.
+
+        Args:
+            files: The model's files.
+            config: How to run them.
+            tokenizer: The model's.
+            weight_bits: How many bits a quantised weight may have. `None` keeps float32.
+            folder: An empty folder to write into.
+        """
+        self._files = files
+        self._config = config
+        self._tokenizer = tokenizer
+        self._folder = folder
+        self._weights = Weights(files)
+        self._samples = sample_pairs(tokenizer, config.max_tokens)
+        self._builder = GraphBuilder(self._weights, config)
+        self._words: Any = self._weights["embeddings.word_embeddings.weight"]
+        if weight_bits:
+            _, activations = self._observe(self._typical_inputs())
+            self._builder = Int8GraphBuilder(self._weights, config, activations, weight_bits)
+            self._words = self._words.astype(self._builder.word_type)
+
+    def write(self) -> None:
+        """Writes the graphs, the word embeddings, and what was measured."""
+        np.save(self._folder / "words.npy", self._words)
+        facts: dict[str, Any] = {"weights": self._files.content_hash()}
+        if self._config.head == "rank":
+            facts |= self._write_reranker()
+        else:
+            _save(self._builder.encoder(), self._folder / "graph.onnx")
+        (self._folder / "facts.json").write_text(json.dumps(facts))
+
+    def _write_reranker(self) -> dict[str, Any]:
+        draft = self._fit_draft()
+        depth = draft["depth"] if draft else 0
+        early = open_session(_save(self._builder.encoder(stop=depth), self._folder / "graph.onnx"))
+        late = open_session(_save(self._builder.resumption(depth), self._folder / "resumption.onnx"))
+        if draft:
+            _save(self._builder.draft(depth), self._folder / "draft.onnx")
+
+        def logit(query: Ids, text: Ids) -> float:
+            [hidden] = early.run(None, self._tokenizer.assemble(query, text).feed(self._words))
+            output, _ = late.run(None, {"hidden": hidden})
+            return to_logit(output[0])
+
+        return {"scale": asdict(measure_scale(logit, self._samples)), "draft": draft}
+
+    def _fit_draft(self) -> dict[str, Any] | None:
+        """Returns the least depth at which drafts are good enough, and the line that puts them on the logits' scale."""
+        layers = self._config.layers
+        depths = sorted({max(round(share * layers), 1) for share in _DRAFT_DEPTHS})
+        depths = [depth for depth in depths if depth < layers - 1]  # the last layer has nothing to save
+        if not depths:
+            return None
+        watched = [attention_name(layer, "key") for layer in range(depths[0], layers)]
+        fitting = [self._tokenizer.assemble(*pair) for pair in fitting_pairs(self._samples, self._tokenizer)]
+        _, fitting_states = self._observe(fitting, watched)
+        text_states = {
+            name: np.concatenate([hidden[sequence.text] for sequence, hidden in zip(fitting, runs, strict=True)])
+            for name, runs in fitting_states.items()
+        }
+        checking = [self._tokenizer.assemble(*pair) for pair in checking_pairs(self._samples)]
+        outputs, states = self._observe(checking, watched)
+        logits = [to_logit(output) for output in outputs]
+
+        for depth in depths:
+            add_forecasts(self._weights, text_states, depth, layers)
+            feeds = [
+                draft_feed([PartialPair(hidden[None], sequence.text)])
+                for sequence, hidden in zip(checking, states[attention_name(depth, "key")], strict=True)
+            ]
+            drafts = [to_logit(output) for [output] in self._run_once(self._builder.draft(depth), feeds)]
+            if np.std(drafts) == 0 or np.std(logits) == 0:
+                continue
+            correlation = float(np.corrcoef(drafts, logits)[0, 1])
+            if correlation >= _DRAFT_CORRELATION:
+                slope, intercept = np.polyfit(drafts, logits, 1).tolist()
+                return {"depth": depth, "correlation": correlation, "slope": slope, "intercept": intercept}
+        return None
+
+    def _observe(
+        self, sequences: Sequence[ModelInput], layers: Sequence[str] | None = None
+    ) -> tuple[list[Floats], dict[str, list[Floats]]]:
+        """Returns for each sequence the head's output, and what enters some linear layers (by default, all)."""
+        model = self._builder.encoder()
+        inputs = {layer: self._builder.linear_inputs[layer] for layer in layers or self._builder.linear_inputs}
+        watched = list(dict.fromkeys(inputs.values()))
+        model.graph.output.extend(onnx.ValueInfoProto(name=value) for value in watched)
+        runs = self._run_once(model, (sequence.feed(self._words) for sequence in sequences))
+        head_outputs, *observed = [list(outputs) for outputs in zip(*runs, strict=True)]
+        by_value = dict(zip(watched, observed, strict=True))
+        return head_outputs, {layer: by_value[value] for layer, value in inputs.items()}
+
+    def _run_once(self, model: onnx.ModelProto, feeds: Iterable[object]) -> list[list[Floats]]:
+        """Runs a graph that is not kept. Returns its outputs for each feed, without their first dimension."""
+        with TemporaryDirectory(dir=self._folder) as scratch:
+            session = open_session(_save(model, Path(scratch) / "trial.onnx"))
+            runs = [[output[0] for output in session.run(None, feed)] for feed in feeds]
+            del session  # it holds the scratch files open
+        return runs
+
+    def _typical_inputs(self) -> list[ModelInput]:
+        questions, answers = zip(*self._samples, strict=True)
+        if self._config.head != "rank":
+            return [self._tokenizer.assemble(ids) for ids in questions + answers]
+        # Each answer with its own question and with another's, as relevant and irrelevant pairs look different inside.
+        return [
+            self._tokenizer.assemble(questions[number - shift], answer)
+            for number, answer in enumerate(answers)
+            for shift in (0, 1)
+        ]
 
 
-def _measure_reranker(
-    graph: Path, tokenizer: Tokenizer, words: NDArray[np.floating], pairs: list[Pair]
-) -> dict[str, Any]:
-    session = open_session(graph)
-
-    def logit(query: Ids, text: Ids, early_exit: bool = False) -> float:
-        [output] = session.run(None, tokenizer.assemble(query, text).feed(words, early_exit))
-        return to_logit(output[0])
-
-    exact = np.array([logit(*pair) for pair in pairs + mismatched(pairs)])
-    early = np.array([logit(*pair, early_exit=True) for pair in pairs + mismatched(pairs)])
-    tolerates_early_exit = bool(np.var(exact - early) < _EARLY_EXIT_ERROR * np.var(exact))
-    return asdict(measure_scale(logit, pairs)) | {"tolerates_haste": tolerates_early_exit}
-
-
-def _record_activations(builder: GraphBuilder, feeds: Sequence[object], folder: Path) -> dict[str, list[Floats]]:
-    """Returns what enters each linear layer, for each of the inputs."""
-    model = builder.build()
-    watched = list(dict.fromkeys(builder.linear_inputs.values()))
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
-    with TemporaryDirectory(dir=folder) as scratch:
-        session = open_session(_save(model, Path(scratch)))
-        runs = [dict(zip(watched, session.run(watched, feed), strict=True)) for feed in feeds]
-        del session  # it holds the scratch files open
-    return {layer: [run[value] for run in runs] for layer, value in builder.linear_inputs.items()}
-
-
-def _typical_inputs(config: ModelConfig, tokenizer: Tokenizer, pairs: list[Pair]) -> list[ModelInput]:
-    questions, answers = zip(*pairs, strict=True)
-    if config.head != "rank":
-        return [tokenizer.assemble(ids) for ids in questions + answers]
-    # Each answer with its own question and with another's, as relevant and irrelevant pairs look different inside.
-    return [
-        tokenizer.assemble(questions[number - shift], answer)
-        for number, answer in enumerate(answers)
-        for shift in (0, 1)
-    ]
-
-
-def _save(model: onnx.ModelProto, folder: Path) -> Path:
+def _save(model: onnx.ModelProto, path: Path) -> Path:
     # Weights go beside the graph, since one protobuf file cannot pass 2 GB.
-    onnx.save_model(model, folder / "graph.onnx", save_as_external_data=True, location="weights.bin")
-    return folder / "graph.onnx"
+    onnx.save_model(model, path, save_as_external_data=True, location=path.with_suffix(".bin").name)
+    return path

@@ -45,11 +45,6 @@ class ModelConfig:
     query_prompt: str = ""
     document_prompt: str = ""
 
-    @property
-    def fingerprint(self) -> str:
-        """The text that a scorer's identity hashes. Saved calibrations depend on its exact spelling."""
-        return "Recipe" + repr(self).removeprefix(type(self).__name__)
-
 
 def module_folders(files: ModelFiles) -> dict[str, str]:
     """Returns the folder of each of a model's sentence-transformers modules, by the module's class.

@@ -2,7 +2,9 @@
 
 import json
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 
@@ -21,20 +23,36 @@ Ids = NDArray[np.int64]
 _MOST_LETTERS_LOST = 0.4
 
 
-@dataclass(frozen=True)
 class Tokens:
     """A tokenised text, without special tokens.
 
     Attributes:
         ids: The tokens' numbers in the vocabulary.
-        offsets: Each token's start and end, in characters of the text as the user wrote it.
     """
 
-    ids: Ids
-    offsets: Ids
+    def __init__(self, ids: Ids, encoding: tokenizers.Encoding, composed: Composed) -> None:
+        """Keeps what `offsets` is worked out from, since most drafts never need it.
+
+        Args:
+            ids: The tokens' numbers in the vocabulary.
+            encoding: What the tokenizer returned.
+            composed: The text that it was given.
+        """
+        self.ids = ids
+        self._encoding = encoding
+        self._composed = composed
+        self._offsets: Ids | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def offsets(self) -> Ids:
+        """Each token's start and end, in characters of the text as the user wrote it."""
+        if self._offsets is None:
+            flat = np.fromiter(chain.from_iterable(self._encoding.offsets), np.int64, 2 * len(self.ids))
+            self._offsets = self._composed.original_offsets(flat.reshape(-1, 2))
+        return self._offsets
 
 
 @dataclass(frozen=True)
@@ -44,22 +62,43 @@ class ModelInput:
     Attributes:
         ids: The tokens' numbers in the vocabulary.
         types: Their token type ids.
-        in_text: Which tokens belong to the second part of a pair.
+        text: Where the last part lies: of a pair, the text.
     """
 
     ids: Ids
     types: Ids
-    in_text: NDArray[np.bool_]
+    text: slice
 
-    def feed(self, words: NDArray[np.floating], early_exit: bool = False) -> dict[str, NDArray[np.generic]]:
+    def feed(self, words: NDArray[np.floating]) -> dict[str, NDArray[np.generic]]:
         """Returns the inputs of the compiled graph.
 
         Args:
             words: The model's word embeddings.
-            early_exit: Whether the text's tokens stop one layer early, when the query's tokens have read them.
         """
-        late = np.flatnonzero(~self.in_text) if early_exit else np.arange(len(self.ids))
-        return {"words": words[self.ids].astype(np.float32), "types": self.types, "late": late}
+        return {"words": words.take(self.ids, axis=0), "types": self.types}
+
+
+class _Template:
+    """Where a tokenizer puts its special tokens around one text, or around two."""
+
+    def __init__(self, example: tokenizers.Encoding) -> None:
+        self.overhead: int = sum(example.special_tokens_mask)
+        self._segments: list[int | Ids] = []  # the number of a part, or a special token
+        types = []
+        previous_part = None
+        for token, token_type, part in zip(example.ids, example.type_ids, example.sequence_ids, strict=True):
+            if part is None or part != previous_part:  # the example's text may have several tokens
+                self._segments.append(np.array([token]) if part is None else part)
+                types.append(token_type)
+            previous_part = part
+        self._types = np.array(types, np.int64)
+        self._last_part = max(place for place, segment in enumerate(self._segments) if isinstance(segment, int))
+
+    def fill(self, parts: Sequence[Ids]) -> ModelInput:
+        segments = [parts[segment] if isinstance(segment, int) else segment for segment in self._segments]
+        lengths = [len(segment) for segment in segments]
+        start = sum(lengths[: self._last_part])
+        return ModelInput(np.concatenate(segments), self._types.repeat(lengths), slice(start, start + len(parts[-1])))
 
 
 class Tokenizer:
@@ -92,10 +131,10 @@ class Tokenizer:
         self._is_control = np.zeros(max([self.size, *(number + 1 for number, _ in added)]), bool)
         self._is_control[[number for number, token in added if token.special and number != self.unknown]] = True
 
-        self._pair_template = self._inner.encode("a", "a")
-        self._single_template = self._inner.encode("a")
-        self.pair_overhead: int = sum(self._pair_template.special_tokens_mask)
-        self.single_overhead: int = sum(self._single_template.special_tokens_mask)
+        self._pair_template = _Template(self._inner.encode("a", "a"))
+        self._single_template = _Template(self._inner.encode("a"))
+        self.pair_overhead = self._pair_template.overhead
+        self.single_overhead = self._single_template.overhead
         self.commonest = int(self.encode("the").ids[0])
 
     def encode(self, text: str) -> Tokens:
@@ -110,8 +149,7 @@ class Tokenizer:
         ids = np.array(encoding.ids, np.int64)
         # A unigram vocabulary also holds "</s>" as an ordinary piece.
         ids[self._is_control[ids]] = max(self.unknown, 0)
-        offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
-        return Tokens(ids, composed.original_offsets(offsets))
+        return Tokens(ids, encoding, composed)
 
     def decode(self, ids: Ids) -> str:
         """Turns tokens back into text.
@@ -149,19 +187,7 @@ class Tokenizer:
             parts: One text, or a query and a text.
         """
         template = self._pair_template if len(parts) == 2 else self._single_template
-        ids = []
-        types = []
-        in_text = []
-        placed = set()
-        for token, token_type, part in zip(template.ids, template.type_ids, template.sequence_ids, strict=True):
-            if part is not None and part in placed:  # the template's own text may have several tokens
-                continue
-            placed.add(part)
-            segment = np.array([token]) if part is None else parts[part]
-            ids.append(segment)
-            types.append(np.full(len(segment), token_type, np.int64))
-            in_text.append(np.full(len(segment), part == 1))
-        return ModelInput(np.concatenate(ids), np.concatenate(types), np.concatenate(in_text))
+        return template.fill(parts)
 
 
 def load_tokenizer(path: Path) -> Tokenizer:

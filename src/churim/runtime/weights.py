@@ -24,7 +24,7 @@ _TIED = {"lm_head.decoder.weight": "embeddings.word_embeddings.weight", "lm_head
 
 
 class Weights:
-    """Gives each tensor in float32, under the same name for BERT and XLM-R."""
+    """Gives each tensor in float32, under the same name for BERT and XLM-R. Fitted tensors can be added."""
 
     def __init__(self, files: ModelFiles) -> None:
         """Opens the files, and reads no tensor yet.
@@ -34,6 +34,7 @@ class Weights:
         """
         self._model_name = files.name
         self._locations: dict[str, tuple[Any, str]] = {}
+        self._added: dict[str, NDArray[np.float32]] = {}
         for path in files.weights:
             try:
                 file: Any = safe_open(path, "np")
@@ -48,7 +49,12 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return name in self._locations
 
+    def __setitem__(self, name: str, tensor: NDArray[np.float32]) -> None:
+        self._added[name] = tensor
+
     def __getitem__(self, name: str) -> NDArray[np.float32]:
+        if name in self._added:
+            return self._added[name]
         if name not in self:
             problem = "no ranking head" if name.startswith(("classifier", "pooler")) else "incomplete weights"
             raise ModelError(f"Model {self._model_name} has {problem}: {name} is missing.")

@@ -87,10 +87,12 @@ async def rerank(body: RerankBody, request: Request, services: SharedServices) -
     def work(cancel: Event) -> JsonReply:
         read_texts = [opening(text, token_limit) for text in texts] if token_limit else texts
         passages = [Passage(str(position), text) for position, text in enumerate(read_texts)]
-        candidates, scored = reranker.ranking(body.query, passages, cancel=cancel)
+        wanted = body.top_n or body.top_k or None
+        candidates, scored = reranker.ranking(body.query, passages, cancel=cancel, wanted=wanted)
+        candidates = candidates[:wanted]
         positions = [int(candidate.passage.id) for candidate in candidates]
         scores = scores_or_ranks([candidate.logit if body.raw_scores else candidate.score for candidate in candidates])
-        ranking = list(zip(positions, scores, strict=True))[: body.top_n or body.top_k or None]
+        ranking = list(zip(positions, scores, strict=True))
         if body.texts is not None:
             return JsonReply(_tei_results(body, ranking, texts))
         return JsonReply(_results(body, ranking, documents, texts) | _details(reranker.name, scored))

@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 # A full stop after a number ends a list marker or a Korean date (2026. 3. 1.) as often as a sentence.
-SENTENCE_END = re.compile(r"(?<![0-9])[.!?][\"'”’)\]]*(?=\s)|(?<=[0-9])\.(?=\s+[A-Z])|[。！？]")
+SENTENCE_END = re.compile(
+    r"[.!?。！？]"  # first, since a pattern that begins with its character is found several times faster
+    r"(?:(?<=[。！？])|(?<![0-9].)[\"'”’)\]]*(?=\s)|(?<=[0-9]\.)(?=\s+[A-Z]))"
+)
 PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\n(?=#{1,6} )")
 LINE_END = re.compile(r"\n")
 
