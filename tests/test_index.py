@@ -177,7 +177,7 @@ def test_the_vector_index_builds_itself_and_respects_a_narrow_filter(tmp_path, m
     monkeypatch.setattr(maintenance, "VECTOR_INDEX_FROM", 2000)
     index = Index(tmp_path)
     index.add(Document(str(n), str(n), allow=["all", "few"][: 1 + (n % 300 == 0)]) for n in range(3000))
-    assert ["vector"] in [own.columns for own in lancedb.connect(tmp_path).open_table("passages").list_indices()]
+    assert ["vector"] in [each.columns for each in lancedb.connect(tmp_path).open_table("passages").list_indices()]
     everyone, few = (Pipeline(index, None).eligibility([group], None) for group in ("all", "few"))
     nearest = set(map(str, np.argsort(-vectors @ vectors[7])[:50]))
     assert len(nearest.intersection(ids(index.snapshot().nearest(vectors[7], everyone, 50)))) >= 47

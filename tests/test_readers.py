@@ -96,7 +96,7 @@ CELLS = st.text(st.sampled_from('ab가 ,;\t|"\n\u2028'), max_size=8).map(lambda 
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5), st.sampled_from(",;\t|"))
 def test_any_cells_survive_any_separator(read, rows, separator):
     csv.writer(stream := io.StringIO(), delimiter=separator).writerows([("title", "text"), *rows])
-    assert [(own.title, own.text) for own in read("a.csv", stream.getvalue())] == rows
+    assert [(row.title, row.text) for row in read("a.csv", stream.getvalue())] == rows
 
 
 def test_an_access_column_binds_a_table_that_has_no_text_column(read):
@@ -106,7 +106,7 @@ def test_an_access_column_binds_a_table_that_has_no_text_column(read):
 
 def test_an_open_quotation_mark_never_carries_a_restricted_row_into_a_public_one(read):
     found = read("a.csv", 'allow,text\npublic,"open\nhr,secret\n')
-    assert [own for own in found if isinstance(own, Document)] == []
+    assert [row for row in found if isinstance(row, Document)] == []
 
 
 def test_named_columns_win(read):
@@ -158,7 +158,7 @@ def test_rubbish_is_refused_by_every_reader(read, ending):
 
 def test_candidates_and_questions_use_the_same_readers(saved):
     pages = read_candidates(saved("a.pdf", office.pdf("One", "Two")), {})
-    assert [(own.id, own.page, own.text) for own in pages] == [("0", 1, "One"), ("1", 2, "Two")]
-    assert [own.text for own in read_candidates(b"a, b\ntext\n", {})] == ["a, b", "text"]
+    assert [(page.id, page.page, page.text) for page in pages] == [("0", 1, "One"), ("1", 2, "Two")]
+    assert [line.text for line in read_candidates(b"a, b\ntext\n", {})] == ["a, b", "text"]
     [question] = load_questions(saved("q.xlsx", office.workbook(s=[["평가"], ["질문", "정답"], ["이월?", "007"]])))
     assert (question.text, question.labels[0].id) == ("이월?", "007")

@@ -90,7 +90,7 @@ def test_ocr_text_stands_in_for_a_scan_and_keeps_its_access(index, share):
     (share / "half.pdf").write_bytes(office.pdf("A cover", None))
     assert list(sync(index, share, rules=[Rule("scan.pdf", ["hr"])]).skipped) == ["half.pdf#pages", "scan.pdf"]
     found = explain(Pipeline(index, None), "policy", ["scan.pdf", Label("half.pdf", page=2)]).diagnoses.values()
-    assert [(own.cause, "scanned" in own.detail) for own in found] == [("no_text", True)] * 2
+    assert [(finding.cause, "scanned" in finding.detail) for finding in found] == [("no_text", True)] * 2
     (share / "scan.pdf.txt").write_text("cover\fpolicy 7")
     assert sync(index, share, ignore=["half.pdf#pages"]).skipped == {}
     assert seen(index, "hr") - seen(index) == {"scan.pdf"}

@@ -133,7 +133,9 @@ def uncovered(request, tiny_model):
         return folder
     folder = tiny_model("Qwen3ForCausalLM", vocab_size=30522, num_key_value_heads=2, head_dim=16)
     tokenizer = transformers.AutoTokenizer.from_pretrained(L6)
-    tokenizer.chat_template = "{% for own in messages %}{{ own.role }}: {{ own.content }} [SEP] {% endfor %} answer:"
+    tokenizer.chat_template = (
+        "{% for message in messages %}{{ message.role }}: {{ message.content }} [SEP] {% endfor %} answer:"
+    )
     tokenizer.save_pretrained(folder)
     return folder
 
@@ -170,8 +172,8 @@ def test_a_models_own_code_runs_only_when_allowed(tiny_model, tmp_path):
         "from transformers import BertForSequenceClassification\n"
         "class Own(BertForSequenceClassification): pass\n"
     )
-    own = {"architectures": ["Own"], "auto_map": {"AutoModelForSequenceClassification": "own.Own"}}
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | own))
+    custom_code = {"architectures": ["Own"], "auto_map": {"AutoModelForSequenceClassification": "own.Own"}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | custom_code))
     with pytest.raises(ChurimError, match="--trust-remote-code"):
         Reranker(folder)
     assert not mark.exists()

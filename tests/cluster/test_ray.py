@@ -15,25 +15,25 @@ from churim import Document, Index
 
 @pytest.fixture(scope="module")
 def cluster(reranker):
-    with s3() as store, ray_cluster(**store.environment) as own:
-        yield own
+    with s3() as store, ray_cluster(**store.environment) as started:
+        yield started
 
 
 def replicas():
-    return [own for own in psutil.Process().children(True) if "ServeReplica" in " ".join(own.cmdline()[:1])]
+    return [process for process in psutil.Process().children(True) if "ServeReplica" in " ".join(process.cmdline()[:1])]
 
 
 def test_embedding_on_the_cluster_gives_the_same_vectors(cluster, manuals, tmp_path):
     address, environment = cluster
     churim("index", EXAMPLES / "manuals", "--index", tmp_path, "--ray", address, **environment)
-    rows = (own.snapshot().rows("problem IS NULL", ["key", "vector"]) for own in (manuals, Index(tmp_path)))
-    here, there = ([row["vector"] for row in sorted(own, key=lambda row: row["key"])] for own in rows)
+    rows = (index.snapshot().rows("problem IS NULL", ["key", "vector"]) for index in (manuals, Index(tmp_path)))
+    here, there = ([row["vector"] for row in sorted(found, key=lambda row: row["key"])] for found in rows)
     np.testing.assert_array_equal(here, there)
 
 
 def test_replicas_share_an_index_and_outlive_a_kill(cluster, tmp_path, monkeypatch):
     address, environment = cluster
-    for name in filter(lambda own: own.startswith("AWS"), environment):
+    for name in filter(lambda variable: variable.startswith("AWS"), environment):
         monkeypatch.setenv(name, environment[name])
     (index := Index("s3://docs/served", embedder=None)).add([Document("pay", "leave pay", allow=["hr"])])
     (keys := tmp_path / "keys").write_text("- {key: hr, groups: [hr]}")

@@ -34,9 +34,9 @@ def test_two_writers_lose_nothing(store):
 def test_a_withdrawn_permission_holds_on_every_readers_next_query(store):
     (writer := Index("s3://docs/a", embedder=None)).add([Document("pay", "leave pay", allow=["hr"])])
     readers = [Pipeline(Index("s3://docs/a"), None) for _ in range(2)]
-    assert [ids(own.search("leave", groups=["hr"]).hits) for own in readers] == [["pay"]] * 2
+    assert [ids(reader.search("leave", groups=["hr"]).hits) for reader in readers] == [["pay"]] * 2
     writer.add([Document("pay", "leave pay", allow=["board"])])
-    assert [own.search("leave", groups=["hr"]).hits for own in readers] == [[], []]
+    assert [reader.search("leave", groups=["hr"]).hits for reader in readers] == [[], []]
 
 
 def test_the_commands_and_an_outage(store):

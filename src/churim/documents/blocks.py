@@ -62,6 +62,8 @@ class Page:
 
 Block = Heading | Paragraph | ListItem | Table | Code | Page
 
+HIDDEN_TEXT = "pieces of text"  # the kind under which hidden runs are counted
+
 
 @dataclass
 class Content:

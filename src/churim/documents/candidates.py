@@ -8,7 +8,7 @@ from pathlib import Path
 from churim.core.errors import InputError
 from churim.core.records import UNREAD_PAGES, Document
 from churim.documents import tables
-from churim.documents.datasets import Table, all_sound, from_records
+from churim.documents.datasets import RecordTable, all_sound, from_records
 from churim.documents.decoding import decode
 from churim.documents.layout import FileDocument
 from churim.documents.passages import as_passages
@@ -51,7 +51,7 @@ def _from_text(text: str, ending: str, columns: dict[str, str]) -> Iterator[Docu
     if tables.looks_like_json(text):
         yield from all_sound(from_records(_UNNAMED, tables.json_records(lines), columns, count()))
         return
-    table = Table(columns)
+    table = RecordTable(columns)
     header, body = tables.under_header(tables.delimited(lines, table.is_header), table.is_header)
     # Among plain lines, one that says "text" or "제목, 내용" is a candidate, unless it comes first.
     is_declared_table = bool(columns) or ending in DELIMITED

@@ -42,7 +42,7 @@ def from_records(name: str, records: Records, columns: Mapping[str, str], places
             yield Refusal(stated_id or default_id, f"line {line}: {error}", identified=bool(stated_id))
 
 
-class Table:
+class RecordTable:
     """Reads a table as a list of documents, which it is if a column holds their text or may hold their access.
 
     Args:

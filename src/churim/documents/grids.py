@@ -32,7 +32,11 @@ class Cell:
 
     @classmethod
     def holding(cls, blocks: Sequence[Block]) -> "Cell":
-        """Makes the cell that holds these blocks."""
+        """Makes the cell that holds these blocks.
+
+        Args:
+            blocks: Its paragraphs and inner tables.
+        """
         return cls(plain_text(blocks), blocks)
 
 
@@ -73,7 +77,11 @@ def spread(rows: Iterable[Iterable[tuple[Cell, int, int]]]) -> list[Row]:
 
 
 def check_size(cells: int) -> None:
-    """Refuses a table with too many cells."""
+    """Refuses a table with too many cells.
+
+    Args:
+        cells: How many it has, or has so far.
+    """
     if cells > MAX_CELLS:
         raise InputError(f"a table in it has more than {MAX_CELLS:,} cells; split it")
 

@@ -17,7 +17,11 @@ Node = dict[str, Any]  # of the JSON that unhwp writes
 
 
 def read_hwp(path: Path) -> Content:
-    """Reads an HWP file. unhwp writes out its automatic numbers."""
+    """Reads an HWP file. unhwp writes out its automatic numbers.
+
+    Args:
+        path: The file.
+    """
     return isolated(_read, path)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import zip_longest
 from pathlib import Path
 
-from churim.documents.blocks import Block, Content, Paragraph, Table
+from churim.documents.blocks import HIDDEN_TEXT, Block, Content, Paragraph, Table
 from churim.documents.grids import Cell, spread, table_blocks
 from churim.documents.hwp import outline_block
 from churim.documents.markup import (
@@ -39,7 +39,11 @@ _LETTERS = {
 
 
 def read_hwpx(path: Path) -> Content:
-    """Reads an HWPX file. Its page headers and footers come once, at the end."""
+    """Reads an HWPX file. Its page headers and footers come once, at the end.
+
+    Args:
+        path: The file.
+    """
     with package(path, "HWPX") as parts:
         parts.check_unencrypted()
         sections = [name for name in parts.names if re.fullmatch(r"Contents/section\d+\.xml", name)]
@@ -151,7 +155,7 @@ class _Reader:
         if tag in ("header", "footer"):
             self.margins.append(plain_text(self.blocks(element)))
         elif tag == "hiddenComment":
-            self.content.hidden["pieces of text"] += 1
+            self.content.hidden[HIDDEN_TEXT] += 1
         else:
             return None
         return []

@@ -14,6 +14,7 @@ from churim.core.unicode import canonical
 from churim.documents.blocks import Block, Code, Content, Heading, Page, Table
 from churim.documents.limits import MAX_TEXT, too_large
 from churim.documents.markup import HANGUL_LETTERS, one_line, tidy
+from churim.documents.tables import LINE
 
 # What begins a list item or a numbered line.
 MARKER = (
@@ -23,7 +24,6 @@ MARKER = (
 _OPENS_PARAGRAPH = re.compile(
     rf"{MARKER}\s|[□■①-⑳Ⅰ-Ⅻ]|\d{{1,2}}\.[가-힣]|제\s?\d+\s?[편장절관조]|[\[<【(]?\s?(?:별\s?[표지첨]|부\s*칙|붙\s?임)"
 )
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _HASH_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _FENCE = re.compile(r"(`{3,}|~{3,})[^`~]*")
@@ -73,13 +73,22 @@ class FileDocument(Document):
 
 
 def file_document(name: str, content: Content) -> FileDocument:
-    """Makes the document for what a reader found in the file with this id."""
+    """Makes the document for what a reader found in the file with this id.
+
+    Args:
+        name: The file's id.
+        content: What its reader found.
+    """
     text, elements = lay_out(content.blocks)
     return FileDocument(name, text, one_line(content.title), file=name, elements=elements, hidden=content.hidden)
 
 
 def lay_out(blocks: Iterable[Block]) -> tuple[str, list[Element]]:
-    """Writes blocks as text: a line for each paragraph or table row, and a form feed between pages."""
+    """Writes blocks as text: a line for each paragraph or table row, and a form feed between pages.
+
+    Args:
+        blocks: A reader's blocks, in reading order.
+    """
     pieces: list[str] = []
     elements: list[Element] = []
     size = 0
@@ -103,7 +112,11 @@ def lay_out(blocks: Iterable[Block]) -> tuple[str, list[Element]]:
 
 
 def parse_text(text: str) -> list[Element]:
-    """Finds Markdown's headings, fenced code and tables, and the paragraphs between them. Form feeds end pages."""
+    """Finds Markdown's headings, fenced code and tables, and the paragraphs between them. Form feeds end pages.
+
+    Args:
+        text: A document's text, which the elements' offsets count in.
+    """
     pages = text.split("\f")
     elements: list[Element] = []
     offset = 0
@@ -115,7 +128,11 @@ def parse_text(text: str) -> list[Element]:
 
 
 def opens_paragraph(text: str) -> bool:
-    """Whether a text begins with a list marker, a number or Markdown, as only the start of a line does."""
+    """Whether a text begins with a list marker, a number or Markdown, as only the start of a line does.
+
+    Args:
+        text: The text, such as a stored passage's.
+    """
     return bool(_OPENS_PARAGRAPH.match(text)) or text.startswith(("#", "|", "```", "~~~"))
 
 
@@ -147,7 +164,7 @@ def _row_text(cells: Iterable[str]) -> str:
 
 
 def _stripped_lines(page: str, offset: int, number: int | None) -> Iterator[tuple[str, Element]]:
-    for line in _LINE.finditer(page):
+    for line in LINE.finditer(page):
         text = line[0].strip()
         start = offset + line.end() - len(line[0].lstrip())
         yield text, Element("text", start, start + len(text), number)

@@ -16,32 +16,48 @@ import anydoc
 from olefile import OleFileIO
 
 from churim.core.errors import InputError
-from churim.documents.blocks import Content, Paragraph
+from churim.documents.blocks import HIDDEN_TEXT, Content, Paragraph
 from churim.documents.limits import parsing
 from churim.documents.markup import superscript
 from churim.documents.office import convert
 
 # Word: offsets in the file's first block, and character properties.
-_FLAGS, _FORMAT_PAGES, _PIECE_TABLE = 0x0A, 0xFA, 0x1A2
-_ENCRYPTED, _SECOND_TABLE = 0x0100, 0x0200
+_FLAGS = 0x0A
+_FORMAT_PAGES = 0xFA
+_PIECE_TABLE = 0x1A2
+_ENCRYPTED = 0x0100
+_SECOND_TABLE = 0x0200
 _PAGE_BYTES = 512
 _ONE_BYTE = 1 << 30
 _OPTIONAL_HYPHEN = 0x1F
 _ON = (1, 0x81)
-_HIDDEN, _DELETED, _STRUCK, _OUTLINED, _POSITION = 0x083C, 0x0800, 0x0837, 0x0838, 0x2A48
+_HIDDEN = 0x083C
+_DELETED = 0x0800
+_STRUCK = 0x0837
+_OUTLINED = 0x0838
+_POSITION = 0x2A48
 _STAND_INS = {_POSITION: _STRUCK, _STRUCK: _OUTLINED}
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)  # by a property's top three bits; `None` if its first byte says
 
 # PowerPoint: record types.
-_SLIDE, _SLIDE_SHOW_INFO, _SLIDE_ENTRY, _NOTES, _NOTES_INFO = 0x03EE, 0x03F9, 0x03F3, 0x03F0, 0x03F1
-_SLIDE_LIST, _DIRECTORY = 0x0FF0, 0x1772
+_SLIDE = 0x03EE
+_SLIDE_SHOW_INFO = 0x03F9
+_SLIDE_ENTRY = 0x03F3
+_NOTES = 0x03F0
+_NOTES_INFO = 0x03F1
+_SLIDE_LIST = 0x0FF0
+_DIRECTORY = 0x1772
 _SPACES = {0x0FA0: b" \0", 0x0FA8: b" "}  # by the type of a record that holds text
 _SLIDE_NUMBER = Paragraph("*")
 _RECORD_HEADER = struct.Struct("<HHI")
 
 
 def read_doc(path: Path) -> Content:
-    """Reads a DOC file. Hidden and deleted text is blanked. Raised text is passed off as crossed out."""
+    """Reads a DOC file. Hidden and deleted text is blanked. Raised text is passed off as crossed out.
+
+    Args:
+        path: The file.
+    """
     content = Content()
 
     def write_run(text: str, style: anydoc.Style) -> str:
@@ -54,13 +70,17 @@ def read_doc(path: Path) -> Content:
             if flags & _ENCRYPTED:
                 raise InputError("it is encrypted")
             table = storage.openstream("1Table" if flags & _SECOND_TABLE else "0Table").read()
-            content.hidden += Counter({"pieces of text": _amend_runs(stream, table)})
+            content.hidden += Counter({HIDDEN_TEXT: _amend_runs(stream, table)})
         content.blocks = convert(data.getvalue(), "doc", write_run)
     return content
 
 
 def read_ppt(path: Path) -> Content:
-    """Reads a PPT file, with the text of hidden slides blanked. It has sections, but no page numbers."""
+    """Reads a PPT file, with the text of hidden slides blanked. It has sections, but no page numbers.
+
+    Args:
+        path: The file.
+    """
     content = Content()
     with parsing("PPT"):
         data = io.BytesIO(path.read_bytes())

@@ -8,7 +8,7 @@ from typing import Any
 from churim.access.fields import ACCESS_FIELDS, LIKELY_ALLOW, parse_access
 from churim.access.rules import Rule, place_of
 from churim.core.errors import InputError, error_location
-from churim.documents.sheets import read_rows
+from churim.documents.rows import read_rows
 
 _COLUMNS = {
     "path": ("file", "filename", "filepath", "folder", "경로", "파일", "파일명", "파일경로", "폴더", "id"),

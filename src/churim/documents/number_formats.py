@@ -20,7 +20,11 @@ _FIRST_CUSTOM_FORMAT = 164
 
 
 def format_numbers(numbers: Iterable[Number]) -> dict[Number, str]:
-    """Returns the text that each number shows in its format."""
+    """Returns the text that each number shows in its format.
+
+    Args:
+        numbers: Values, each with its format. They may repeat.
+    """
     distinct = list(dict.fromkeys(numbers))
     if not distinct:
         return {}

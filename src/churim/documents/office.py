@@ -16,12 +16,13 @@ import anydoc
 from lxml import etree
 
 from churim.core.errors import InputError
-from churim.documents.blocks import Block, Code, Heading, ListItem, Paragraph
+from churim.documents.blocks import Block, Code, Heading, Paragraph
 from churim.documents.grids import BLANK, Cell, Row, table_blocks
 from churim.documents.limits import MAX_PARSED, parsing, too_large
-from churim.documents.markup import LATIN_LETTERS, lettered, plain_text, roman, struck
+from churim.documents.markup import LATIN_LETTERS, as_list_item, lettered, plain_text, roman, struck
 
-COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # begins the older binary formats, and a newer file that has a password
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # begins the older binary formats, and a newer file that has a password
+TRUE = ("1", "true")  # as XML may spell it
 _NOT_MARKUP = re.compile("media/|embeddings/|^BinData/|^Pictures/")
 _LIST_NUMBERS: dict[str, Callable[[int], str]] = {
     "decimal": str,
@@ -46,13 +47,21 @@ class Package:
             raise too_large("its unpacked text", MAX_PARSED)
 
     def read(self, name: str) -> bytes:
-        """Returns a part as it is stored."""
+        """Returns a part as it is stored.
+
+        Args:
+            name: Its path in the archive.
+        """
         if self.archive.getinfo(name).file_size > MAX_PARSED:
             raise too_large("its unpacked text", MAX_PARSED)
         return self.archive.read(name)
 
     def tree(self, name: str) -> Xml:
-        """Returns a part's root element."""
+        """Returns a part's root element.
+
+        Args:
+            name: Its path in the archive.
+        """
         if name not in self._trees:
             parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
             self._trees[name] = etree.fromstring(self.read(name), parser)
@@ -100,20 +109,28 @@ def package(path: Path, kind: str) -> Iterator[Package]:
         kind: The format's name, for messages.
     """
     with path.open("rb") as file:
-        if file.read(4) == COMPOUND_FILE:
+        if file.read(4) == _COMPOUND_FILE:
             raise InputError(f"it is encrypted, or in the binary format that came before {kind}")
         with parsing(kind), ZipFile(file) as archive:
             yield Package(archive)
 
 
 def is_archive(path: Path) -> bool:
-    """Whether a file begins as an archive. `is_zipfile` looks at the end, where a DOC or XLS may hold its theme."""
+    """Whether a file begins as an archive. `is_zipfile` looks at the end, where a DOC or XLS may hold its theme.
+
+    Args:
+        path: The file.
+    """
     with path.open("rb") as file:
         return file.read(2) == b"PK"
 
 
 def zipped(parts: Mapping[str, bytes | str]) -> bytes:
-    """Packs parts into an archive in memory."""
+    """Packs parts into an archive in memory.
+
+    Args:
+        parts: The content of each, by its path in the archive.
+    """
     stream = io.BytesIO()
     with ZipFile(stream, "w") as archive:
         for name, content in parts.items():
@@ -122,22 +139,41 @@ def zipped(parts: Mapping[str, bytes | str]) -> bytes:
 
 
 def local_name(element: Xml) -> str:
-    """Returns an element's tag without its namespace."""
+    """Returns an element's tag without its namespace.
+
+    Args:
+        element: The element.
+    """
     return str(element.tag).rpartition("}")[2]
 
 
 def attribute(element: Xml, name: str, default: str = "") -> str:
-    """Returns an attribute's value, in whichever namespace it is."""
+    """Returns an attribute's value, in whichever namespace it is.
+
+    Args:
+        element: The element that may have it.
+        name: Its name, without a namespace.
+        default: What to return if it is missing.
+    """
     return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), default)
 
 
 def relationship_id(element: Xml) -> str:
-    """Returns the id of the link that an element refers to."""
+    """Returns the id of the link that an element refers to.
+
+    Args:
+        element: The element, such as a slide's entry in the list of slides.
+    """
     return next((str(value) for key, value in element.items() if key.endswith("}id")), "")
 
 
 def as_formatted(text: str, style: anydoc.Style) -> str:
-    """Writes a run of text, marking it if it is crossed out."""
+    """Writes a run of text, marking it if it is crossed out.
+
+    Args:
+        text: The run's text.
+        style: Its style.
+    """
     return struck(text) if style.strike else text
 
 
@@ -204,11 +240,8 @@ class _Converter:
     def _list(self, source: anydoc.List) -> Iterator[Block]:
         write_number = _LIST_NUMBERS.get(source.marker)
         for number, item in enumerate(source.items, source.start):
-            blocks = self.blocks(item.blocks)
             marker = item.marker_label or (f"{write_number(number)}." if write_number else "-")
-            if blocks and isinstance(blocks[0], Paragraph):
-                blocks[0] = ListItem(f"{marker} {blocks[0].text.lstrip()}")
-            yield from blocks
+            yield from as_list_item(marker, self.blocks(item.blocks))
 
     def _grid(self, table: anydoc.Table) -> list[Row]:
         grid: list[Row] = []

@@ -105,7 +105,11 @@ def with_sections(text: str, elements: Sequence[Element]) -> Iterator[tuple[Elem
 
 
 def is_title(line: str) -> bool:
-    """Whether a line is short and no sentence, as a heading is."""
+    """Whether a line is short and no sentence, as a heading is.
+
+    Args:
+        line: The line, with its number.
+    """
     line = _AMENDMENT.sub("", canonical(line[:_LOOKED_AT]))
     return len(line) <= _LONGEST_TITLE and not _SENTENCE.search(line, 3)
 

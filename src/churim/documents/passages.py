@@ -103,7 +103,11 @@ def as_passages(document: Document, passage_tokens: int = PASSAGE_TOKENS) -> lis
 
 
 def check_passage_tokens(passage_tokens: int) -> None:
-    """Refuses a passage size that could not hold a sentence."""
+    """Refuses a passage size that could not hold a sentence.
+
+    Args:
+        passage_tokens: The most tokens in a passage.
+    """
     if not isinstance(passage_tokens, int) or passage_tokens < _FEWEST_TOKENS:
         raise InputError(f"The passage size must be {_FEWEST_TOKENS} tokens or more, not {passage_tokens!r}.")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from churim.core.errors import InputError
 from churim.core.records import UNREAD_PAGES, Document
-from churim.documents import sheets, tables
+from churim.documents import tables
 from churim.documents.blocks import Content
 from churim.documents.datasets import Found, from_records
 from churim.documents.decoding import decode, read_lines
@@ -13,6 +13,7 @@ from churim.documents.layout import FileDocument, file_document
 from churim.documents.limits import MAX_FILE, MAX_TEXT, too_large
 from churim.documents.prose import read_prose
 from churim.documents.records import Refusal
+from churim.documents.rows import WORKBOOKS, parquet_records
 
 READERS_VERSION = 3  # raise it whenever a file would be read differently, and each is read again
 
@@ -21,10 +22,9 @@ Columns = Mapping[str, str]  # a field, and the column that the user named for i
 PROSE = (".txt", ".text", ".md", ".markdown")
 JSON = (".json", ".jsonl", ".ndjson")
 DELIMITED = (".csv", ".tsv")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _WEB_PAGES = (".html", ".htm")
 _OFFICE = (".pdf", ".hwp", ".hwpx", ".docx", ".doc", ".odt", ".rtf", ".pptx", ".ppt")
-TABLES = (*JSON, *DELIMITED, ".parquet", *_WORKBOOKS)
+TABLES = (*JSON, *DELIMITED, ".parquet", *WORKBOOKS)
 ENDINGS = (*PROSE, *TABLES, *_WEB_PAGES, *_OFFICE)
 
 
@@ -59,11 +59,12 @@ def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool) 
     elif ending in JSON:
         yield from from_records(name, tables.json_records(read_lines(path)), columns)
     elif ending == ".parquet":
-        yield from from_records(name, sheets.parquet_records(path), columns)
-    elif ending in (*DELIMITED, *_WORKBOOKS):
+        yield from from_records(name, parquet_records(path), columns)
+    elif ending in (*DELIMITED, *WORKBOOKS):
         from churim.documents.spreadsheets import read_delimited, read_workbook
 
-        yield from (read_delimited if ending in DELIMITED else read_workbook)(path, name, columns)
+        read = read_delimited if ending in DELIMITED else read_workbook
+        yield from read(path, name, columns)
     else:
         content = _content(path, ending, ocr)
         document = file_document(name, content)

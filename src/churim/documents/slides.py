@@ -10,16 +10,19 @@ from lxml import etree
 
 from churim.documents.blocks import Block, Content, Heading, Page, Paragraph
 from churim.documents.markup import subscript, superscript
-from churim.documents.office import Xml, convert, package, relationship_id
+from churim.documents.office import TRUE, Xml, convert, package, relationship_id
 
 _SLIDE_MARK = "\ue000slide\ue000"  # private-use characters, which no slide's own text keeps
 _MARK_SHAPE = f"""<p:sp xmlns:p="{{namespace}}" xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main">
 <p:txBody><a:p><a:r><a:t>{_SLIDE_MARK}</a:t></a:r></a:p></p:txBody></p:sp>"""
-_TRUE, _FALSE = ("1", "true"), ("0", "false")
 
 
 def read_pptx(path: Path) -> Content:
-    """Reads a presentation: a page for each slide, under the slide's title and with its notes."""
+    """Reads a presentation: a page for each slide, under the slide's title and with its notes.
+
+    Args:
+        path: The file.
+    """
     content = Content()
     with package(path, "PPTX") as parts:
         deck = parts.main_part()
@@ -27,7 +30,7 @@ def read_pptx(path: Path) -> Content:
         shown: list[int] = []
         for number, entry in enumerate(parts.tree(deck).findall("{*}sldIdLst/{*}sldId"), 1):
             slide = parts.tree(slide_names[relationship_id(entry)])
-            if slide.get("show") in _FALSE:
+            if slide.get("show", "1") not in TRUE:
                 content.hidden["slides"] += 1
                 entry.getparent().remove(entry)
             else:
@@ -46,7 +49,7 @@ def read_pptx(path: Path) -> Content:
 
 def _amend(slide: Xml, hidden: Counter[str]) -> None:
     for properties in list(slide.iter("{*}cNvPr")):
-        if properties.get("hidden") in _TRUE:
+        if properties.get("hidden") in TRUE:
             shape = properties.getparent().getparent()
             shape.getparent().remove(shape)
             hidden["shapes"] += 1

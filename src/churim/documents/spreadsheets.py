@@ -11,7 +11,7 @@ from churim.access.fields import ACCESS_FIELDS
 from churim.core.records import Document
 from churim.documents import tables
 from churim.documents.blocks import Content, Heading, Page
-from churim.documents.datasets import Found, Table
+from churim.documents.datasets import Found, RecordTable
 from churim.documents.decoding import read_lines
 from churim.documents.grids import BLANK, Cell, Row, table_blocks
 from churim.documents.layout import FileDocument, file_document
@@ -31,7 +31,7 @@ def read_delimited(path: Path, name: str, columns: Mapping[str, str]) -> Found:
         name: Its id.
         columns: The columns that the user named, by field.
     """
-    table = Table(columns)
+    table = RecordTable(columns)
     header, body = tables.under_header(tables.delimited(read_lines(path), table.is_header), table.is_header)
     if header:
         yield from (_from_file(found, name) for found in table.documents(name, header, body))
@@ -47,7 +47,7 @@ def read_workbook(path: Path, name: str, columns: Mapping[str, str]) -> Found:
         name: Its id.
         columns: The columns that the user named, by field.
     """
-    table = Table(columns)
+    table = RecordTable(columns)
     content = Content()
     records: list[tuple[str, Document | Refusal]] = []
     for number, sheet in enumerate(read_sheets(path), 1):

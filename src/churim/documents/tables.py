@@ -19,6 +19,7 @@ Grid = Iterable[tuple[int, list[str] | InputError]]  # line numbers, each with i
 Records = Iterator[tuple[int, Any]]  # line numbers, each with its value or an InputError
 IsHeader = Callable[[list[str]], bool]
 
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # with its ending
 _HEADER_WITHIN = 20  # rows
 _SEPARATORS = "\t,;|"
 
@@ -38,7 +39,7 @@ def split_lines(text: str) -> list[str]:
     Args:
         text: The text.
     """
-    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    return LINE.findall(text)
 
 
 def json_records(lines: Iterable[str]) -> Records:

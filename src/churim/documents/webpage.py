@@ -28,7 +28,11 @@ _WIDEST_SPAN = 1000  # as in browsers
 
 
 def read_html(markup: str) -> Content:
-    """Reads a web page."""
+    """Reads a web page.
+
+    Args:
+        markup: Its HTML.
+    """
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(markup.encode(), parser) if markup.strip() else None
     if root is None:

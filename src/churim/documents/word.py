@@ -9,12 +9,11 @@ from pathlib import Path
 
 import anydoc
 
-from churim.documents.blocks import Block, Content, Heading, Paragraph
+from churim.documents.blocks import HIDDEN_TEXT, Block, Content, Heading, Paragraph
 from churim.documents.limits import parsing
-from churim.documents.markup import subscript, superscript
+from churim.documents.markup import aligned, subscript, superscript
 from churim.documents.office import Package, Xml, as_formatted, attribute, convert, local_name, package
 
-_SHIFTS = {"superscript": superscript, "subscript": subscript}
 _OFF = ("0", "false", "off")
 _RTF_WORD = re.compile(rb"\\(?:[^a-z]|([a-z]+)(-?\d*))", re.DOTALL)
 # Bold and italic mean nothing to a search, so they are taken over to mark raised text, and hidden or deleted text.
@@ -24,7 +23,11 @@ Format = dict[str, str]  # the properties of a run that matter here, by their na
 
 
 def read_docx(path: Path) -> Content:
-    """Reads a Word document. Its page headers and footers come once, at the end."""
+    """Reads a Word document. Its page headers and footers come once, at the end.
+
+    Args:
+        path: The file.
+    """
     content = Content()
     with package(path, "DOCX") as parts:
         body = parts.main_part()
@@ -36,13 +39,17 @@ def read_docx(path: Path) -> Content:
             _amend_runs(parts.tree(name), formats, content.hidden)
         content.title = _styled_title(parts.tree(body), styles_by_id)
         content.blocks = convert(parts.to_bytes(), "docx")
-        lines = [_own_text(paragraph) for name in margins for paragraph in parts.tree(name).iter("{*}p")]
+        lines = [_paragraph_text(paragraph) for name in margins for paragraph in parts.tree(name).iter("{*}p")]
         content.blocks += margin_blocks(lines)
     return content
 
 
 def read_odt(path: Path) -> Content:
-    """Reads an OpenDocument text."""
+    """Reads an OpenDocument text.
+
+    Args:
+        path: The file.
+    """
     content = Content()
     with package(path, "ODT") as parts:
         parts.check_unencrypted()
@@ -51,7 +58,7 @@ def read_odt(path: Path) -> Content:
             style = formats.get(attribute(element, "style-name"), {})
             position = style.get("text-position", "0")
             if "none" in (style.get("display"), attribute(element, "display")):
-                content.hidden["pieces of text"] += 1
+                content.hidden[HIDDEN_TEXT] += 1
                 element.clear(keep_tail=True)
             elif element.text and position.startswith(("sub", "-")):
                 element.text = subscript(element.text)
@@ -62,7 +69,11 @@ def read_odt(path: Path) -> Content:
 
 
 def read_rtf(path: Path) -> Content:
-    """Reads Rich Text Format."""
+    """Reads Rich Text Format.
+
+    Args:
+        path: The file.
+    """
     content = Content()
     was_hidden = False
 
@@ -72,7 +83,7 @@ def read_rtf(path: Path) -> Content:
     def write_run(text: str, style: anydoc.Style) -> str:
         nonlocal was_hidden
         if style.italic and not was_hidden:
-            content.hidden["pieces of text"] += 1
+            content.hidden[HIDDEN_TEXT] += 1
         was_hidden = style.italic
         return "" if style.italic else as_formatted(superscript(text) if style.bold else text, style)
 
@@ -82,7 +93,11 @@ def read_rtf(path: Path) -> Content:
 
 
 def margin_blocks(lines: list[str]) -> list[Block]:
-    """Returns the blocks for page headers and footers, which belong to no section. Page numbers are dropped."""
+    """Returns the blocks for page headers and footers, which belong to no section. Page numbers are dropped.
+
+    Args:
+        lines: The text of each paragraph in them. One that recurs is kept once.
+    """
     worded = [Paragraph(line) for line in dict.fromkeys(lines) if any(map(str.isalpha, line))]
     return [Heading("", 1), *worded] if worded else []
 
@@ -116,26 +131,26 @@ def _amend_runs(root: Xml, formats: dict[str, Format], hidden: Counter[str]) -> 
     for paragraph in list(root.iter("{*}p")):
         inherited = formats.get(_setting(paragraph, "{*}pPr/{*}pStyle"), {})
         was_hidden = False
-        for run in _own_runs(paragraph):
+        for run in _direct_runs(paragraph):
             settings = inherited | formats.get(_setting(run, "{*}rPr/{*}rStyle"), {}) | _run_format(run)
             is_hidden = settings.get("vanish", "off") not in _OFF
             if is_hidden:
                 if not was_hidden:
-                    hidden["pieces of text"] += 1
+                    hidden[HIDDEN_TEXT] += 1
                 run[:] = run.findall("{*}fldChar")  # a field's brackets must stay paired
-            elif shift := _SHIFTS.get(settings.get("vertAlign", "")):
+            elif "vertAlign" in settings:
                 for text in run.iterfind("{*}t"):
-                    text.text = shift(text.text or "")
+                    text.text = aligned(text.text or "", settings["vertAlign"])
             was_hidden = is_hidden
 
 
-def _own_runs(paragraph: Xml) -> list[Xml]:
-    """Without the runs of a text box, which has paragraphs of its own."""
+def _direct_runs(paragraph: Xml) -> list[Xml]:
+    """A paragraph's runs, without those of a text box in it, which has its own paragraphs."""
     return [run for run in paragraph.iter("{*}r") if next(run.iterancestors("{*}p"), None) is paragraph]
 
 
-def _own_text(paragraph: Xml) -> str:
-    pieces = (piece for run in _own_runs(paragraph) for piece in run.iterchildren("{*}t", "{*}tab"))
+def _paragraph_text(paragraph: Xml) -> str:
+    pieces = (piece for run in _direct_runs(paragraph) for piece in run.iterchildren("{*}t", "{*}tab"))
     return "".join(piece.text or " " for piece in pieces).strip()
 
 
@@ -143,7 +158,7 @@ def _styled_title(body: Xml, styles: dict[str, Xml]) -> str:
     """The first paragraph in the style Title. The title in a file's properties is too often a template's."""
     title_styles = {name for name, style in styles.items() if _setting(style, "{*}name").casefold() == "title"}
     titles = (each for each in body.iter("{*}p") if _setting(each, "{*}pPr/{*}pStyle") in title_styles)
-    return next(map(_own_text, titles), "")
+    return next(map(_paragraph_text, titles), "")
 
 
 def _odt_formats(parts: Package) -> dict[str, Format]:

@@ -19,13 +19,12 @@ from openpyxl.utils import coordinate_to_tuple, range_boundaries
 from churim.core.errors import InputError
 from churim.documents.grids import check_size
 from churim.documents.limits import parsing
-from churim.documents.markup import subscript, superscript
+from churim.documents.markup import aligned
 from churim.documents.number_formats import Number, format_numbers
-from churim.documents.office import Package, Xml, is_archive, local_name, package, relationship_id
+from churim.documents.office import TRUE, Package, Xml, is_archive, local_name, package, relationship_id
 
 _ROWS_A_BATCH = 2000
 _LAST_COLUMN = 16_384
-_TRUE = ("1", "true")
 
 Values = Iterator[tuple[int, list[str | Number]]]  # row numbers, each with its cells before formatting
 
@@ -65,7 +64,11 @@ class Sheet:
 
 
 def read_sheets(path: Path) -> Iterator[Sheet]:
-    """Reads a workbook in either format, whatever its name ends with."""
+    """Reads an XLSX or XLS file, also an XLSX that is named as an XLS.
+
+    Args:
+        path: The file.
+    """
     return _xls_sheets(path) if path.suffix.lower() == ".xls" and not is_archive(path) else _xlsx_sheets(path)
 
 
@@ -76,7 +79,7 @@ def _xlsx_sheets(path: Path) -> Iterator[Sheet]:
         names = parts.related(main, "worksheet")
         sources = {entry.get("name"): names.get(relationship_id(entry)) for entry in parts.tree(main).iter("{*}sheet")}
         # Programs that write formulas without working them out ask for this, and store nothing or 0 as each result.
-        is_uncalculated = any(each.get("fullCalcOnLoad") in _TRUE for each in parts.tree(main).iter("{*}calcPr"))
+        is_uncalculated = any(each.get("fullCalcOnLoad") in TRUE for each in parts.tree(main).iter("{*}calcPr"))
         for worksheet in book.worksheets:
             worksheet.reset_dimensions()  # some programs state too small a range
             sheet = Sheet(worksheet.title, worksheet.sheet_state != "visible")
@@ -95,7 +98,7 @@ def _read_arrangement(parts: Package, name: str, sheet: Sheet, is_uncalculated: 
     number = 0
     for _, element in etree.iterparse(io.BytesIO(parts.read(name)), tag=tags, resolve_entities=False):
         tag = local_name(element)
-        is_hidden = element.get("hidden") in _TRUE
+        is_hidden = element.get("hidden") in TRUE
         if tag == "row":
             number = int(element.get("r", number + 1))
             if is_hidden:
@@ -170,8 +173,7 @@ def _value(value: object, pattern: str | None) -> str | Number:
 
 
 def _rich_text(run: Any) -> str:
-    position = None if isinstance(run, str) else run.font.vertAlign
-    return {"superscript": superscript, "subscript": subscript}.get(position or "", str)(str(run))
+    return run if isinstance(run, str) else aligned(str(run), run.font.vertAlign)
 
 
 def _xls_sheets(path: Path) -> Iterator[Sheet]:

@@ -11,7 +11,7 @@ from churim.core.cache import digest
 from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
 from churim.core.unicode import canonical
-from churim.documents.sheets import read_rows
+from churim.documents.rows import read_rows
 from churim.text.cells import parse_day, parse_list
 
 QUERY_ID_COLUMNS = ("queryid", "qid", "questionid")

@@ -7,7 +7,7 @@ from pathlib import Path
 from churim.core.cache import digest
 from churim.core.errors import InputError, error_location
 from churim.core.records import Passage
-from churim.documents.sheets import read_rows
+from churim.documents.rows import read_rows
 from churim.evaluation.dataset import Dataset
 from churim.evaluation.labels import QUESTION_COLUMNS, Label, Question, cell_text, yes_or_no
 from churim.evaluation.runs import Run

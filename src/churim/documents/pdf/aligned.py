@@ -25,7 +25,7 @@ _DEEPEST_HEADER = 7
 Extent = tuple[float, float]
 
 
-def cells_of(row: Row) -> Row:
+def _cells_of(row: Row) -> Row:
     """Joins to its neighbour each phrase that is no cell by itself: a list's marker, a currency sign, a unit."""
     if len(row) == 1:
         return row
@@ -54,7 +54,7 @@ def split_tables(rows: list[Row], rules: list[Rule]) -> Iterator[Span | Table]:
         rows: Consecutive rows of one column of the page.
         rules: The page's horizontal rules, which show how far a heading over several columns reaches.
     """
-    rows = list(map(cells_of, rows))
+    rows = list(map(_cells_of, rows))
     done = 0
     for start, end in _stretches(rows):
         columns = _columns(rows[start:end])

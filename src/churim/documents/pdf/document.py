@@ -11,7 +11,7 @@ import pypdfium2
 
 from churim.core.errors import InputError
 from churim.documents import limits
-from churim.documents.blocks import Block, Content, Heading, ListItem, Page, Paragraph, Table
+from churim.documents.blocks import HIDDEN_TEXT, Block, Content, Heading, ListItem, Page, Paragraph, Table
 from churim.documents.ocr import Phrase, recognize
 from churim.documents.pdf.headings import find_outline
 from churim.documents.pdf.layout import Part, lay_out
@@ -42,7 +42,7 @@ def read_document(path: Path, recognized: dict[int, list[Phrase]]) -> Content:
     for number, (drawing, parts) in enumerate(zip(drawings, layout.pages, strict=True), 1):
         content.blocks.append(Page(number))
         content.blocks += [_block(part, outline.levels.get(id(part))) for part in parts]
-        content.hidden += Counter({"pieces of text": drawing.hidden})
+        content.hidden += Counter({HIDDEN_TEXT: drawing.hidden})
         if drawing.needs_ocr:
             content.unread_pages.append(number)
     return content

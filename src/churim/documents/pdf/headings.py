@@ -42,7 +42,11 @@ class Outline:
 
 
 def find_outline(layout: Layout) -> Outline:
-    """Finds the short paragraphs that stand out by size or weight, and ranks their styles."""
+    """Finds the short paragraphs that stand out by size or weight, and ranks their styles.
+
+    Args:
+        layout: The document's pages.
+    """
     pages = [[part for part in parts if isinstance(part, Text)] for parts in layout.pages]
     title = _title(pages, layout.body_size)
     candidates = [

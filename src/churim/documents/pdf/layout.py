@@ -43,7 +43,11 @@ class _GridSpan(Span):
 
 
 def lay_out(drawings: list[Drawing]) -> Layout:
-    """Finds the tables, columns and paragraphs of each page, and leaves out running headers and page numbers."""
+    """Finds the tables, columns and paragraphs of each page, and leaves out running headers and page numbers.
+
+    Args:
+        drawings: What each page shows.
+    """
     grids = []
     pages = []
     for drawing in drawings:
@@ -54,7 +58,8 @@ def lay_out(drawings: list[Drawing]) -> Layout:
     text = [phrase for rows in pages for row in rows for phrase in row]
     in_cells = [row[0] for found in grids for grid in found for rows in grid.contents.values() for row in rows]
     body_size = usual_size(text if len(text) > len(in_cells) / 4 else text + in_cells)
-    body_is_bold = sum(len(phrase.text) for phrase in text if phrase.bold) > 0.6 * sum(len(p.text) for p in text)
+    bold_characters = sum(len(phrase.text) for phrase in text if phrase.bold)
+    body_is_bold = bold_characters > 0.6 * sum(len(phrase.text) for phrase in text)
     joiner = Joiner([phrase.text for phrase in text + in_cells])
     pages = without_margins(pages, [drawing.height for drawing in drawings], body_size)
     turned = Counter(text for drawing in drawings for text in drawing.turned)
@@ -74,7 +79,8 @@ def lay_out(drawings: list[Drawing]) -> Layout:
         _mend_word(before, after, joiner)
     for number, drawing in enumerate(drawings):
         if drawing.is_recognized:
-            layout.pages[number] = [Paragraph(p.text) if isinstance(p, Text) else p for p in layout.pages[number]]
+            parts = layout.pages[number]
+            layout.pages[number] = [Paragraph(part.text) if isinstance(part, Text) else part for part in parts]
     return layout
 
 

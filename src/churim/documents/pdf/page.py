@@ -37,7 +37,11 @@ Indexes = NDArray[np.intp]
 
 
 def read_page(page: Any) -> Drawing:
-    """Reads the visible text and the rules of a pypdfium2 page."""
+    """Reads the visible text and the rules of a pypdfium2 page.
+
+    Args:
+        page: The page.
+    """
     text_page = page.get_textpage()
     characters = pdfium.address(text_page)
     codes = _code_points(characters, text_page.count_chars())

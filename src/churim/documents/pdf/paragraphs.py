@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from churim.documents.markup import HANGUL_LETTERS
 from churim.documents.pdf.spans import HANGUL, Row, Span
 from churim.documents.pdf.wrapping import Joiner
 
@@ -14,9 +15,8 @@ _ITEM = re.compile(
     r"|제 ?\d+ ?[편장절관](의\d+)? |[\[<【]별[표지]"
 )
 # A wrapped line may begin like these by chance: "한/다. 다만", or "2024. 1./2. 시행".
-_COUNTER = re.compile(r"(\(?)(\d{1,3}|[a-z]|[가나다라마바사아자차카타파하])(?:의 ?\d+)?([.)])\s+\S")
+_COUNTER = re.compile(rf"(\(?)(\d{{1,3}}|[a-z]|[{HANGUL_LETTERS}])(?:의 ?\d+)?([.)])\s+\S")
 _DASH = re.compile(r"[-–]\s")
-_KOREAN_COUNT = "가나다라마바사아자차카타파하"
 _SENTENCE_END = re.compile(r"(?<!\d)[.:;?!][\"”’)]?\s*$|[>\]]\s*$")
 _DOUBLE_SPACING = 2.1  # font sizes between baselines
 _NARROWEST = 10  # font sizes, of a line that wrapped
@@ -64,7 +64,11 @@ class Column:
         self._counts: dict[tuple[str, ...], int] = {}
 
     def paragraphs(self, lines: list[Span]) -> list[Text]:
-        """Groups consecutive lines of the column."""
+        """Groups consecutive lines of the column.
+
+        Args:
+            lines: The lines between two tables, from the top.
+        """
         groups: list[list[Span]] = []
         for line in lines:
             if groups and self._continues(groups[-1], line):
@@ -127,7 +131,11 @@ class Column:
 
 
 def opens_item(text: str) -> bool:
-    """Whether the text surely begins with a bullet or a number."""
+    """Whether the text surely begins with a bullet or a number.
+
+    Args:
+        text: A line or a paragraph.
+    """
     counter = _counter(text)
     return bool(_ITEM.match(text) or _DASH.match(text) or (counter and not text.startswith("다.")))
 
@@ -144,6 +152,6 @@ def _counter(text: str) -> tuple[tuple[str, ...], int] | None:
     opening, count, closing = match.groups()
     if count.isdecimal():
         return (opening, "1", closing), int(count)
-    if count in _KOREAN_COUNT:
-        return (opening, "가", closing), _KOREAN_COUNT.index(count) + 1
+    if count in HANGUL_LETTERS:
+        return (opening, "가", closing), HANGUL_LETTERS.index(count) + 1
     return (opening, "a", closing), ord(count) - ord("a") + 1

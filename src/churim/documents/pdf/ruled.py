@@ -91,12 +91,20 @@ class Grid:
 
 
 def is_amount(text: str) -> bool:
-    """Whether the text is a figure other than a year, which may name a column."""
+    """Whether the text is a figure other than a year, which may name a column.
+
+    Args:
+        text: A phrase or a cell.
+    """
     return is_figure(text) and not _YEAR.fullmatch(text)
 
 
 def take_grids(drawing: Drawing) -> tuple[list[Grid], list[Span]]:
-    """Returns the ruled tables of a page, and the text outside them."""
+    """Returns the ruled tables of a page, and the text outside them.
+
+    Args:
+        drawing: What the page shows.
+    """
     grids = []
     spans = drawing.spans
     if len(drawing.horizontals) * len(drawing.verticals) > 50 * _MOST_CELLS:

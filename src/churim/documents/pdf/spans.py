@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from churim.documents.markup import superscript
+
 HANGUL = re.compile("[가-힣]")
 _WORD_GAP = 0.2  # in font sizes, as are the next two
 _PHRASE_GAP = 0.9
 _SAME_ROW = 0.55
 _RAISABLE = re.compile(r"[0-9+\-−(), ]+")
-_RAISED = str.maketrans("0123456789+-−()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
 _FIGURE = re.compile(r"[-−–—+△▲▼($€£₩ ]*(\d([\d,.]*\d)?|\.\d+|[-−–—]|N/?[AM])[ %)x원]*(\(\w\)|[⁰¹²³⁴-⁾,*])*\s*")
 
 
@@ -85,12 +86,20 @@ class Drawing:
 
 
 def is_figure(text: str) -> bool:
-    """Whether the text is an amount, a year, or the dash that stands for none."""
+    """Whether the text is an amount, a year, or the dash that stands for none.
+
+    Args:
+        text: A phrase or a cell.
+    """
     return _FIGURE.fullmatch(text) is not None
 
 
 def usual_size(spans: Iterable[Span]) -> float:
-    """The font size that most characters have."""
+    """The font size that most characters have.
+
+    Args:
+        spans: The text to count.
+    """
     characters: Counter[float] = Counter()
     for span in spans:
         characters[span.size] += len(span.text)
@@ -98,14 +107,22 @@ def usual_size(spans: Iterable[Span]) -> float:
 
 
 def is_bold(spans: Sequence[Span]) -> bool:
-    """Whether all the words are bold. In Korean text only Hangul counts, as the rest has fonts that do not say."""
+    """Whether all the words are bold. In Korean text only Hangul counts, as the rest has fonts that do not say.
+
+    Args:
+        spans: The text of a line, a row or a cell.
+    """
     korean = [span for span in spans if HANGUL.search(span.text)]
     words = korean or [span for span in spans if any(map(str.isalpha, span.text))]
     return all(span.bold for span in words or spans)
 
 
 def joined(spans: Sequence[Span]) -> Span:
-    """Makes one span of neighbours, given from left to right. Raised digits become superscripts."""
+    """Makes one span of neighbours, given from left to right. Raised digits become superscripts.
+
+    Args:
+        spans: At least one.
+    """
     if len(spans) == 1:
         return spans[0]
     main = max(spans, key=lambda span: len(span.text) * span.size**4)  # a short base outweighs its exponent
@@ -115,14 +132,18 @@ def joined(spans: Sequence[Span]) -> Span:
         if span.left - previous.right > _WORD_GAP * main.size and not text.endswith(" "):
             text += " "
         raised = span.size < 0.9 * main.size and span.baseline < main.baseline - 0.15 * main.size
-        text += span.text.translate(_RAISED) if raised and _RAISABLE.fullmatch(span.text) else span.text
+        text += superscript(span.text) if raised and _RAISABLE.fullmatch(span.text) else span.text
         previous = span
     bold = any(span.bold for span in spans) and is_bold(spans)
     return Span(text, spans[0].left, max(span.right for span in spans), main.baseline, main.size, bold)
 
 
 def phrases(spans: Iterable[Span]) -> list[Span]:
-    """Joins each span to the one before it, where no more than a space lies between them."""
+    """Joins each span to the one before it, where no more than a space lies between them.
+
+    Args:
+        spans: The text, in the order of drawing or from left to right.
+    """
     groups: list[list[Span]] = []
     for span in spans:
         if groups and _adjoins(groups[-1][-1], span):
@@ -133,7 +154,11 @@ def phrases(spans: Iterable[Span]) -> list[Span]:
 
 
 def rows_of(spans: Iterable[Span]) -> list[Row]:
-    """Sorts text into rows, from the top."""
+    """Sorts text into rows, from the top.
+
+    Args:
+        spans: The text of a page or a cell, in any order.
+    """
     rows: list[Row] = []
     for span in sorted(spans, key=attrgetter("baseline")):
         if rows and _level_with(rows[-1][0], span):

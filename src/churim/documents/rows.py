@@ -1,6 +1,6 @@
-"""Tables in any file that can hold one: delimited text, JSON, XLSX and Parquet."""
+"""The rows of a table that is needed whole, such as a manifest, from delimited text, JSON, a workbook or Parquet."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,17 @@ from churim.documents.decoding import read_lines
 from churim.documents.limits import MAX_FILE, parsing, too_large
 from churim.documents.tables import Grid, Names, Records
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+
 
 def read_rows(path: Path, names: Names, required: Collection[str]) -> list[tuple[int, dict[str, Any]]]:
-    """Every record, with known columns under their field's name. Any fault is an error."""
+    """Returns every record with its line, and known columns under their field's name. Any fault is an error.
+
+    Args:
+        path: The file.
+        names: The known fields, with their spellings.
+        required: The fields that every record must have.
+    """
     found = []
     try:
         for number, value in tables.sound(_records(path, names, required)):
@@ -33,28 +41,34 @@ def _records(path: Path, names: Names, required: Collection[str]) -> Records:
     if path.suffix.lower() == ".parquet":
         yield from parquet_records(path)
         return
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+    if path.suffix.lower() in WORKBOOKS:
         from churim.documents.workbooks import read_sheets
 
         # Hidden rows count here: a rule that is out of sight still restricts.
-        grids: Iterator[Grid] = (sheet.rows for sheet in read_sheets(path))
+        grids: Iterable[Grid] = (sheet.rows for sheet in read_sheets(path))
     else:
-        head = list(islice(lines := read_lines(path), 20))
+        lines = read_lines(path)
+        head = list(islice(lines, 20))
         if tables.looks_like_json("".join(head)):
             yield from tables.json_records(chain(head, lines))
             return
-        grids = (grid for grid in [tables.delimited(chain(head, lines), is_header)])
-    headed = False
+        grids = [tables.delimited(chain(head, lines), is_header)]
+    has_header = False
     for grid in grids:
         header, body = tables.under_header(grid, is_header)
         if header:
-            headed = True
+            has_header = True
             yield from tables.keyed(tables.fields(header, names), body)
-    if not headed:
+    if not has_header:
         raise InputError(f"no header row names the columns {tables.spelled(required, names)}")
 
 
 def parquet_records(path: Path) -> Records:
+    """Yields the rows of a Parquet file, a batch at a time.
+
+    Args:
+        path: The file.
+    """
     from pyarrow.parquet import ParquetFile
 
     with parsing("Parquet"), path.open("rb") as stream, ParquetFile(stream, buffer_size=1 << 20) as file:
