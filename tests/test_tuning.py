@@ -156,3 +156,15 @@ def test_a_weight_that_clearly_misleads_is_changed():
         0,
         1,
     )
+
+
+@pytest.mark.parametrize(("deep_answers", "pool"), [(1, 2), (12, 15)])
+def test_a_slower_pool_needs_a_clear_gain(deep_answers, pool):
+    numbers = [25 * n + (14 if n < deep_answers else 0) for n in range(24)]
+    questions = [
+        Question(str(n), str(n), (Label(f"d{n % 25}"),), split="train" if position < 18 else "test")
+        for position, n in enumerate(numbers)
+    ]
+    judge, start = Judge(seconds=0.01), Settings(pool=2)
+    result = tune(questions, retrievers=[Shelf()], reranker=judge, rerank=True, pools=[2, 15], settings=start)
+    assert result.settings.pool == pool

@@ -259,15 +259,14 @@ def _ranked_low(question: Question, answer: Candidate, trace: Trace, remedies: R
         return Diagnosis("unread", f"Time ran out before {name} was read.")
     settings = Settings(**trace.settings)
     cut = _describe_cut(answer, trace, settings)
-    if answer.draft is not None:
-        return Diagnosis("scored_low", f"{name} ended at {place}: its draft was too low for it to be scored in full.")
     logit_rank = rank_by_logit(answer, trace)
     had_a_place = logit_rank is not None and logit_rank <= len(trace.context)
     if WITHOUT_ADVICE in remedies.helpful or (WITHOUT_ADVICE in remedies.unchecked and had_a_place):
         alone = f"has {name} at rank {logit_rank}" if logit_rank else f"delivers {name}"
-        return Diagnosis(
-            "sunk_by_advice", f"The reranker alone {alone}. The first stage's advice left it at {place}.{cut}"
-        )
+        effect = "counted against it" if logit_rank == answer.final_rank else f"left it at {place}"
+        return Diagnosis("sunk_by_advice", f"The reranker alone {alone}. The first stage's advice {effect}.{cut}")
+    if answer.draft is not None:
+        return Diagnosis("scored_low", f"{name} ended at {place}: its draft was too low for it to be scored in full.")
     if trace.model and _quotation_was_skipped(question, answer) and FULL_EFFORT not in remedies.useless:
         return Diagnosis("unread", f"The model read {answer.read:.0%} of {name}, without the whole quotation.{cut}")
     if FULL_EFFORT in remedies.helpful:

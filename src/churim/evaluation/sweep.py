@@ -27,13 +27,18 @@ class Trial:
 
     Attributes:
         settings: The choice.
-        quality: Its mean nDCG@10.
+        qualities: Its nDCG@10 on each question.
         p95_ms: The time within which 95% of its searches ended.
     """
 
     settings: Settings
-    quality: float
+    qualities: Sequence[float]
     p95_ms: float
+
+    @property
+    def quality(self) -> float:
+        """Its mean nDCG@10."""
+        return fmean(self.qualities)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the swept settings with their figures, for reports."""
@@ -104,7 +109,7 @@ class Sweep:
         qualities = self.qualities("Sweeping", questions, choices)
         latencies = self._latencies(questions, choices)
         return [
-            Trial(choice, fmean(figures), latencies[_workload(choice)])
+            Trial(choice, figures, latencies[_workload(choice)])
             for choice, figures in zip(choices, qualities, strict=True)
         ]
 

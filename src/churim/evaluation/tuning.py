@@ -242,6 +242,17 @@ def _quickest_of_the_best(sweep: Sweep, trials: Sequence[Trial], latency_ms: flo
     if not affordable:
         quickest = min(trial.p95_ms for trial in trials)
         raise InputError(f"No settings fit {latency_ms:g} ms: the quickest take {quickest:.0f} ms.")
+    start = sweep.runner.settings
+    workloads = {
+        (trial.settings.effort, trial.settings.pool_size): trial for trial in affordable if trial.settings.rerank
+    }
+    usual = workloads.get((start.effort, start.pool_size))
+    if usual:  # more time must buy a clear gain, and not a lucky question
+        affordable = [
+            trial
+            for trial in affordable
+            if trial.p95_ms <= usual.p95_ms or is_clearly_better(usual.qualities, trial.qualities)
+        ]
     best = max(trial.quality for trial in affordable)
     as_good = [trial for trial in affordable if trial.quality >= best - _AS_GOOD]
     if must_abstain:  # which takes scores, even where they do not improve the order
