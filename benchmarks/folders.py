@@ -23,10 +23,12 @@ from shared import report
 
 from churim import Index, Pipeline, Reranker, Settings, sync
 from churim.core.cache import cache_folder, digest
+from churim.core.records import Span
 from churim.core.trace import Candidate, Trace
 from churim.evaluation import Question, load_questions
 from churim.evaluation.labels import squeezed
 from churim.evaluation.score_cache import CachedScorer
+from churim.rerank.marking import answer_sentences
 
 # For default settings, on all of a folder's questions: a slice, a measure, and the least that it should be.
 TARGETS = {
@@ -56,6 +58,7 @@ class Outcome(NamedTuple):
         empty: Whether it got no hit.
         characters: The length of the hits' texts together.
         marked: Whether the sentence marked in the first right hit holds the quote. `None` without such a hit.
+        in_sentence: The same, but `None` too if the quote is in none of its sentences, as when it is a heading.
     """
 
     first: bool
@@ -68,6 +71,7 @@ class Outcome(NamedTuple):
     empty: bool
     characters: int
     marked: bool | None
+    in_sentence: bool | None
 
 
 def ask(pipeline: Pipeline, reranker: Reranker | None, question: Question) -> Outcome:
@@ -78,6 +82,7 @@ def ask(pipeline: Pipeline, reranker: Reranker | None, question: Question) -> Ou
         return any(question.answered_by(candidate.passage) for candidate in candidates)
 
     scored = [candidate for candidate in trace.pool if candidate.logit is not None]
+    marked, is_markable = check_mark(reranker, question, trace)
     return Outcome(
         first=any_right(trace.context[:1]),
         delivered=any_right(trace.context),
@@ -88,18 +93,23 @@ def ask(pipeline: Pipeline, reranker: Reranker | None, question: Question) -> Ou
         uncut=any_right(trace.ranking[:1]),
         empty=not trace.context,
         characters=sum(len(candidate.passage.text) for candidate in trace.context),
-        marked=marks_the_quote(reranker, question, trace) if reranker else None,
+        marked=marked,
+        in_sentence=marked if is_markable else None,
     )
 
 
-def marks_the_quote(reranker: Reranker, question: Question, trace: Trace) -> bool | None:
-    """Has the reranker mark the first right hit, as a search does. The cached scorer marks nothing."""
+def check_mark(reranker: Reranker | None, question: Question, trace: Trace) -> tuple[bool | None, bool]:
+    """Returns whether the mark in the first right hit holds the quote, and whether any of its sentences does."""
     quotes = [squeezed(label.quote) for label in question.answers if label.quote]
     right = [candidate.passage for candidate in trace.context if question.answered_by(candidate.passage)]
-    if not quotes or not right:
-        return None
-    [span] = reranker.mark(trace.search_query, right[:1])
-    return span is not None and any(quote in squeezed(right[0].text[slice(*span)]) for quote in quotes)
+    if not (reranker and quotes and right):
+        return None, False
+
+    def holds_quote(span: Span) -> bool:
+        return any(quote in squeezed(right[0].text[slice(*span)]) for quote in quotes)
+
+    [mark] = reranker.mark(trace.search_query, right[:1])  # the cached scorer marks nothing
+    return mark is not None and holds_quote(mark), any(map(holds_quote, answer_sentences(right[0])))
 
 
 def mean(values: Iterable[float | None]) -> float:

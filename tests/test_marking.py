@@ -54,6 +54,12 @@ def test_a_row_is_marked_whole_and_never_its_header():
     assert [passage.text[start:end] for start, end in answer_sentences(passage)] == [row]
 
 
+def test_an_abbreviation_does_not_end_a_sentence():
+    sentences = ["Wash with soap after C. difficile, e.g. in ward 3.", "Gel is enough otherwise."]
+    passage = Passage("hands", " ".join(sentences))
+    assert [passage.text[start:end] for start, end in answer_sentences(passage)] == sentences
+
+
 @given(st.text("가a1.# \n", max_size=30), st.sampled_from(["", "가", "a"]))
 def test_sentences_are_trimmed_ordered_and_lose_nothing_but_headings(text, heading):
     spans = answer_sentences(Passage("a", text, section=(heading,) if heading else ()))

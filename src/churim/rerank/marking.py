@@ -1,6 +1,7 @@
 """Marks the sentence or table row of a passage that answers the question, as a cross-encoder judges it."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -19,6 +20,7 @@ from churim.text.sentences import LINE_END, SENTENCE_END
 _SHORTLIST = 3
 _ATTENTION_WEIGHT = 0.1  # of the scorer's scale, for e times the attention
 _LONGEST_SCRAP = 3  # characters, such as the list marker "가."
+_LOWER_CASE_WORD = re.compile(r" +[a-z]")  # the stop before it ends an abbreviation, as in "C. difficile"
 _MOST_SENTENCES = 64  # a passage has far fewer, but another retriever may return whole documents
 
 
@@ -76,8 +78,10 @@ def answer_sentences(passage: Document) -> list[Span]:
     """
     text = passage.text
     place = place_fields(passage)
-    patterns = [LINE_END] if "header" in place else [LINE_END, SENTENCE_END]
-    boundaries = {0, len(text), *(match.end() for pattern in patterns for match in pattern.finditer(text))}
+    boundaries = {0, len(text), *(match.end() for match in LINE_END.finditer(text))}
+    if "header" not in place:
+        ends = (match.end() for match in SENTENCE_END.finditer(text))
+        boundaries.update(end for end in ends if not _LOWER_CASE_WORD.match(text, end))
     spans = []
     start = 0
     for _, end in pairwise(sorted(boundaries)):
