@@ -1,7 +1,9 @@
 """Makes small office files for the tests."""
 
 import io
+import struct
 import zipfile
+import zlib
 
 import docx
 import fpdf
@@ -10,7 +12,10 @@ import pptx
 from docx.oxml import parse_xml
 from PIL import Image
 
+from churim.documents.readers import read_file
+
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+W = f'xmlns:w="{WORD}"'
 TEXT_BOX = f"""<w:r xmlns:w="{WORD}" xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"
  xmlns:wp="http://schemas.openxmlformats.org/drawingml/2006/wordprocessingDrawing"
  xmlns:v="urn:schemas-microsoft-com:vml"
@@ -32,6 +37,16 @@ def zipped(members):
         for name, content in members.items():
             archive.writestr(name, content)
     return stream.getvalue()
+
+
+def with_parts(content, parts):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return zipped({name: archive.read(name) for name in archive.namelist()} | parts)
+
+
+def read(folder, name, content):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(read_file(folder / name, name))
 
 
 def word():
@@ -124,3 +139,61 @@ def hangul():
     box = f"<hp:rect><hp:drawText><hp:subList>{hwpx_paragraph('반품 불가')}</hp:subList></hp:drawText></hp:rect>"
     parts = [f"<hp:t>첫째<hp:tab/>둘째</hp:t>{note}", box, hwpx_table("수량", "12", "34")]
     return hwpx("".join(map(hwpx_paragraph, [*parts, hwpx_table(hwpx_table("안쪽", "56"))])))
+
+
+def hwp_record(tag, level, content):
+    return struct.pack("<I", tag | level << 10 | len(content) << 20) + content
+
+
+def hwp_paragraph(*pieces, level=0):
+    """A piece is text, or a control: its character, its id, its data and the records below it."""
+    text = b""
+    controls = b""
+    for piece in pieces:
+        if isinstance(piece, str):
+            text += piece.encode("utf-16-le")
+        else:
+            code, name, data, below = piece
+            text += struct.pack("<H4s8xH", code, name[::-1], code)
+            controls += hwp_record(71, level + 1, name[::-1] + data) + below
+    header = hwp_record(66, level, struct.pack("<I18x", len(text) // 2 + 1))
+    shapes = hwp_record(68, level + 1, bytes(8)) + hwp_record(69, level + 1, bytes(36))
+    return header + hwp_record(67, level + 1, text + b"\r\0") + shapes + controls
+
+
+def hwp_text(text):
+    return struct.pack("<H", len(text)) + text.encode("utf-16-le")
+
+
+def hwp(body, is_compressed=True):
+    """A compound file with three streams of 4,096 bytes, the least that needs no table of small streams."""
+    end, free = 0xFFFFFFFE, 0xFFFFFFFF
+
+    def entry(name, kind, right=free, child=free, start=0, size=0):
+        encoded = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBBIII36xIQ", encoded, len(encoded), kind, 1, free, right, child, start, size)
+
+    def stream(records):
+        return (zlib.compress(records, wbits=-15) if is_compressed else records).ljust(4096, b"\0")
+
+    header = struct.pack(
+        "<8s16x5H6x9I", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0
+    )
+    sectors = [0xFFFFFFFD, 2, end, *(end if sector % 8 == 2 else sector + 1 for sector in range(3, 27))]
+    entries = [
+        entry("Root Entry", 5, child=1, start=end),
+        entry("DocInfo", 2, right=2, start=3, size=4096),
+        entry("BodyText", 1, right=3, child=4),
+        entry("FileHeader", 2, start=11, size=4096),
+        entry("Section0", 2, start=19, size=4096),
+    ]
+    return b"".join(
+        [
+            (header + bytes(4)).ljust(512, b"\xff"),
+            struct.pack("<27I", *sectors).ljust(512, b"\xff"),
+            b"".join(entries).ljust(1024, b"\0"),
+            stream(hwp_record(16, 0, bytes(26))),
+            struct.pack("<32sII4056x", b"HWP Document File", 0x05000300, is_compressed),
+            stream(body),
+        ]
+    )

@@ -1,9 +1,8 @@
 """What an office file shows is what is indexed."""
 
-import io
 import lzma
-import zipfile
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import docx
@@ -14,6 +13,7 @@ import pytest
 from docx.oxml import parse_xml
 from hypothesis import given
 from hypothesis import strategies as st
+from office import W, with_parts
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from pptx.chart.data import CategoryChartData
@@ -23,19 +23,13 @@ from churim.documents import hwp
 from churim.documents.grids import Cell, spread, table_blocks
 from churim.documents.markup import plain_text
 from churim.documents.passages import cut
-from churim.documents.readers import read_file
 
 SAMPLES = Path(__file__).with_name("samples")  # older formats, as LibreOffice saves them
-W = f'xmlns:w="{office.WORD}"'
 
 
 @pytest.fixture
 def read(tmp_path):
-    def documents(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_file(tmp_path / name, name))
-
-    return documents
+    return partial(office.read, tmp_path)
 
 
 def sample(name):
@@ -46,11 +40,6 @@ def rows(document):
     """Each table row's header and last line."""
     cuts = [place for place in cut(document) if place.header]
     return [(place.header, document.text[place.start : place.end].splitlines()[-1]) for place in cuts]
-
-
-def with_parts(content, parts):
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return office.zipped({name: archive.read(name) for name in archive.namelist()} | parts)
 
 
 def test_word_numbers_raised_text_and_equations(read):
@@ -268,7 +257,7 @@ def test_hwpx_objects_in_a_line(read, runs, text):
 
 
 def test_the_hwp_reader_keeps_tables_apart(tmp_path):
-    """Nothing here can write an HWP, but its library reads HWPX into the same tree."""
+    """Its library reads HWPX into the same tree."""
     (tmp_path / "a.hwp").write_bytes(
         office.hwpx(office.hwpx_paragraph("안내") + office.hwpx_paragraph(office.hwpx_table("수량", "12")))
     )

@@ -1,13 +1,15 @@
 """HWP, the binary format of Hangul, by way of unhwp. It is native code, so it runs in a worker process."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from churim.core.errors import InputError
-from churim.documents.blocks import Block, Content, Heading, Paragraph
+from churim.documents.blocks import HIDDEN_TEXT, Block, Content, Heading, Paragraph
 from churim.documents.grids import Cell, spread, table_blocks
+from churim.documents.hwp_controls import MARK, amend
 from churim.documents.limits import parsing
 from churim.documents.markup import struck, subscript, superscript
 from churim.documents.outline import is_title
@@ -41,9 +43,11 @@ def _read(path: Path) -> Content:
     except (ImportError, OSError):
         raise InputError("HWP cannot be read on this kind of processor; save it as HWPX") from None
     with parsing("HWP"):
+        amended = amend(path.read_bytes())
+        escaped = {f"{number:06}": json.dumps(text)[1:-1] for number, text in enumerate(amended.texts)}
         try:
-            with unhwp.parse_bytes(path.read_bytes()) as parsed:
-                tree = json.loads(parsed.json)
+            with unhwp.parse_bytes(amended.data) as parsed:
+                tree = json.loads(MARK.sub(lambda mark: escaped.get(mark[1], ""), parsed.json))
         except unhwp.UnhwpError as error:
             if error.kind == unhwp.ErrorKind.ENCRYPTED:
                 raise InputError("it is encrypted") from None
@@ -53,7 +57,9 @@ def _read(path: Path) -> Content:
             raise InputError("it is a distribution document (배포용), whose body is encrypted")
         if tree["skipped_sections"]:
             raise InputError("it is damaged: some of its sections cannot be read")
-        return Content([block for section in tree["sections"] for block in _section(section)])
+        content = Content([block for section in tree["sections"] for block in _section(section)])
+        content.hidden += Counter({HIDDEN_TEXT: amended.hidden_comments})
+        return content
 
 
 def _section(section: Node) -> Iterator[Block]:

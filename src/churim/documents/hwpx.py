@@ -6,16 +6,19 @@ It is read here and not by unhwp, which passes over its equations and 덧말 and
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import zip_longest
 from pathlib import Path
 
-from churim.documents.blocks import HIDDEN_TEXT, Block, Content, Paragraph, Table
+from churim.documents.blocks import HIDDEN_TEXT, Block, Content
+from churim.documents.charts import chart_blocks
 from churim.documents.grids import Cell, spread, table_blocks
 from churim.documents.hwp import outline_block
 from churim.documents.markup import (
+    HANGUL_JAMO,
     HANGUL_LETTERS,
     LATIN_LETTERS,
+    circled,
     lettered,
+    margin_blocks,
     plain_text,
     roman,
     struck,
@@ -23,17 +26,15 @@ from churim.documents.markup import (
     superscript,
 )
 from churim.documents.office import Package, Xml, local_name, package
-from churim.documents.word import margin_blocks
 
 _SIGNS = {"tab": "\t", "lineBreak": "\n", "hyphen": "-", "nbSpace": " ", "fwSpace": " "}
 _NOT_SHOWN = {"secPr", "fieldBegin", "shapeComment", "linesegarray"}  # a field's start holds its settings or a memo
 _LETTERS = {
-    "CIRCLED_DIGIT": "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳㉑㉒㉓㉔㉕㉖㉗㉘㉙㉚",
     "LATIN_CAPITAL": LATIN_LETTERS,
     "LATIN_SMALL": LATIN_LETTERS.lower(),
-    "HANGUL_SYLLABLE": HANGUL_LETTERS,
+    "HANGUL_SYLLABLE": HANGUL_LETTERS + "거너더러머버서어저처커터퍼허고노도로모보소오조초코토포호",
     "CIRCLED_HANGUL_SYLLABLE": "㉮㉯㉰㉱㉲㉳㉴㉵㉶㉷㉸㉹㉺㉻",
-    "HANGUL_JAMO": "ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ",
+    "HANGUL_JAMO": HANGUL_JAMO,
     "CIRCLED_HANGUL_JAMO": "㉠㉡㉢㉣㉤㉥㉦㉧㉨㉩㉪㉫㉬㉭",
 }
 
@@ -149,7 +150,7 @@ class _Reader:
             captions = [block for caption in element.iterfind("{*}caption") for block in self.blocks(caption)]
             return captions + table_blocks(spread(rows))
         if tag == "chart" and element.get("chartIDRef") in self._parts.names:
-            return _chart(self._parts.tree(element.get("chartIDRef")))
+            return chart_blocks(self._parts.tree(element.get("chartIDRef")))
         if tag == "subList":
             return self.blocks(element)
         if tag in ("header", "footer"):
@@ -193,21 +194,8 @@ def _format_of(properties: Xml) -> Callable[[str], str]:
 def _numeral(number: int, shape: str) -> str:
     if shape in _LETTERS:
         return lettered(number, _LETTERS[shape])
+    if shape == "CIRCLED_DIGIT":
+        return circled(number)
     if shape.startswith("ROMAN"):
         return roman(number) if shape == "ROMAN_CAPITAL" else roman(number).lower()
     return str(number)
-
-
-def _chart(chart: Xml) -> list[Block]:
-    """A chart's titles, and its data as a table with a column for each series."""
-    titles = " ".join("".join(title.itertext("{*}t")) for title in chart.iter("{*}title"))
-    all_series = list(chart.iter("{*}ser"))
-
-    def values(series: Xml, part: str) -> list[str]:
-        return [value.text or "" for value in series.iterfind(f"{{*}}{part}//{{*}}v")]
-
-    if not all_series:
-        return [Paragraph(titles)]
-    names = ["", *(" ".join(values(series, "tx")) for series in all_series)]
-    columns = [values(all_series[0], "cat"), *(values(series, "val") for series in all_series)]
-    return [Table(tuple(names), tuple(zip_longest(*columns, fillvalue="")), titles)]

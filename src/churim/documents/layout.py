@@ -167,7 +167,9 @@ def _stripped_lines(page: str, offset: int, number: int | None) -> Iterator[tupl
     for line in LINE.finditer(page):
         text = line[0].strip()
         start = offset + line.end() - len(line[0].lstrip())
-        yield text, Element("text", start, start + len(text), number)
+        # An indented # begins a comment in code, and so keeps a space that no heading has.
+        is_comment = text.startswith("#") and line[0].startswith(("    ", "\t"))
+        yield f" {text}" if is_comment else text, Element("text", start, start + len(text), number)
 
 
 def _markdown(lines: list[tuple[str, Element]]) -> Iterator[Element]:

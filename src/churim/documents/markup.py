@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from churim.documents.blocks import Block, ListItem, Paragraph, Table
+from churim.documents.blocks import Block, Heading, ListItem, Paragraph, Table
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0c\x0e-\x1f\ue000-\uf8ff\ufffe\U000f0000-\U0010ffff]")
 _SIGNS = "0123456789+-−=()"
@@ -17,6 +17,8 @@ _ROMAN = {
 _LARGEST_ROMAN = 3999
 LATIN_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 HANGUL_LETTERS = "가나다라마바사아자차카타파하"
+HANGUL_JAMO = "ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ"
+_CIRCLED_DIGITS = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳㉑㉒㉓㉔㉕㉖㉗㉘㉙㉚㉛㉜㉝㉞㉟"
 
 
 def tidy(text: str) -> str:
@@ -94,6 +96,15 @@ def roman(number: int) -> str:
     return numeral
 
 
+def circled(number: int) -> str:
+    """Writes a number in a circle, or in plain digits if there is no such sign.
+
+    Args:
+        number: The number.
+    """
+    return _CIRCLED_DIGITS[number - 1] if 0 < number <= len(_CIRCLED_DIGITS) else str(number)
+
+
 def lettered(number: int, letters: str) -> str:
     """Returns the letter that numbers a list item, counted from 1. Past the last letter they begin again.
 
@@ -129,6 +140,16 @@ def plain_text(blocks: Iterable[Block]) -> str:
         else:
             parts.append(getattr(block, "text", ""))
     return one_line(" ".join(parts))
+
+
+def margin_blocks(lines: list[str]) -> list[Block]:
+    """Returns the blocks for page headers and footers, which belong to no section. Page numbers are dropped.
+
+    Args:
+        lines: The text of each paragraph in them. One that recurs is kept once.
+    """
+    worded = [Paragraph(line) for line in dict.fromkeys(lines) if any(map(str.isalpha, line))]
+    return [Heading("", 1), *worded] if worded else []
 
 
 def _shifted(text: str, signs: dict[int, int], mark: str) -> str:

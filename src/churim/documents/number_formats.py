@@ -1,4 +1,4 @@
-"""Numbers as a spreadsheet shows them.
+"""Numbers, dates and text as a spreadsheet shows them.
 
 anydoc knows Excel's formats, but holds a whole sheet in memory and drops what is hidden without a word. So sheets
 are streamed by other libraries, and only their numbers are handed to anydoc, as a small workbook of one column.
@@ -6,10 +6,13 @@ are streamed by other libraries, and only their numbers are handed to anydoc, as
 
 import re
 from collections.abc import Iterable
+from datetime import datetime, time, timedelta
 from xml.sax.saxutils import quoteattr
 
 import anydoc
+from openpyxl.cell.rich_text import CellRichText
 
+from churim.documents.markup import aligned, struck
 from churim.documents.office import zipped
 
 Number = tuple[float, str]  # a value and its format, such as `#,##0원`
@@ -17,6 +20,61 @@ Number = tuple[float, str]  # a value and its format, such as `#,##0원`
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _FIRST_CUSTOM_FORMAT = 164
+_LITERAL = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].')  # the parts of a format that stand for no digits
+# A file names Excel's East Asian formats, such as 2026년 03월 01일, by number alone.
+KOREAN_FORMATS = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd") | dict.fromkeys([32, 33], "h:mm:ss")
+
+
+class HiddenText(str):
+    """What a cell holds whose format, `;;;`, shows nothing. It may still say who can see its row."""
+
+
+def cell_value(value: object, pattern: str | None) -> str | Number:
+    """Returns what a cell shows, or a number for `format_numbers`.
+
+    Dates are written year first whatever their format, since 03/01/26 could be any of three days.
+
+    Args:
+        value: What the cell holds.
+        pattern: Its number format.
+    """
+    if pattern == ";;;" and value is not None:
+        return HiddenText(cell_value(value, None))
+    codes = _LITERAL.sub("", pattern or "")
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            return f"{value:.15g}" if pattern in (None, "General", "@") else (value, str(pattern))
+        case datetime() if re.search("[hs]", codes, re.IGNORECASE) and not re.search("[yd]", codes, re.IGNORECASE):
+            return cell_value(value.time(), pattern)
+        case datetime() if value.time() == time():
+            return str(value.date())
+        case datetime() | time():
+            return str(value.replace(microsecond=0)).removesuffix(":00")
+        case timedelta():
+            return value / timedelta(days=1), str(pattern)
+        case CellRichText():
+            return rich_text(value)
+    return str(value).replace("_x000D_", "\r")  # how a file stores a carriage return
+
+
+def rich_text(runs: CellRichText) -> str:
+    """Writes a cell whose parts may be raised, lowered or crossed out.
+
+    Args:
+        runs: Its parts.
+    """
+    texts = []
+    for run in runs:
+        if isinstance(run, str):
+            texts.append(run)
+        else:
+            text = aligned(str(run), run.font.vertAlign)
+            texts.append(struck(text) if run.font.strike else text)
+    return "".join(texts)
 
 
 def format_numbers(numbers: Iterable[Number]) -> dict[Number, str]:
@@ -59,7 +117,7 @@ def _workbook(rows: str, patterns: list[str]) -> bytes:
 
 def _escaped(pattern: str) -> str:
     """Excel shows a unit such as 원 even without quotation marks around it."""
-    return re.sub(r'("[^"]*"|\[[^\]]*\]|[\\_*].)|[^ -~]', lambda match: match[1] or f"\\{match[0]}", pattern)
+    return re.sub(f"({_LITERAL.pattern})|[^ -~]", lambda match: match[1] or f"\\{match[0]}", pattern)
 
 
 def _links(**targets: str) -> str:

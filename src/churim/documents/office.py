@@ -21,7 +21,7 @@ from churim.documents.grids import BLANK, Cell, Row, table_blocks
 from churim.documents.limits import MAX_PARSED, parsing, too_large
 from churim.documents.markup import LATIN_LETTERS, as_list_item, lettered, plain_text, roman, struck
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # begins the older binary formats, and a newer file that has a password
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # begins the older binary formats, and a newer file that has a password
 TRUE = ("1", "true")  # as XML may spell it
 _NOT_MARKUP = re.compile("media/|embeddings/|^BinData/|^Pictures/")
 _LIST_NUMBERS: dict[str, Callable[[int], str]] = {
@@ -109,7 +109,7 @@ def package(path: Path, kind: str) -> Iterator[Package]:
         kind: The format's name, for messages.
     """
     with path.open("rb") as file:
-        if file.read(4) == _COMPOUND_FILE:
+        if file.read(4) == COMPOUND_FILE:
             raise InputError(f"it is encrypted, or in the binary format that came before {kind}")
         with parsing(kind), ZipFile(file) as archive:
             yield Package(archive)
@@ -156,6 +156,17 @@ def attribute(element: Xml, name: str, default: str = "") -> str:
         default: What to return if it is missing.
     """
     return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), default)
+
+
+def setting(element: Xml, path: str) -> str:
+    """Returns the `val` of an element's descendant, which is how Word stores a property, or `""`.
+
+    Args:
+        element: Where to look.
+        path: The descendant, such as `{*}pPr/{*}pStyle`.
+    """
+    found = element.find(path)
+    return "" if found is None else attribute(found, "val")
 
 
 def relationship_id(element: Xml) -> str:

@@ -78,7 +78,7 @@ def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool) 
 
 
 def _content(path: Path, ending: str, ocr: bool) -> Content:
-    from churim.documents import hwp, hwpx, legacy, office, pdf, slides, webpage, word
+    from churim.documents import docx, hwp, hwpx, legacy, office, pdf, slides, webpage, word
 
     if ending in _WEB_PAGES:
         return webpage.read_html(decode(path.read_bytes()))
@@ -93,7 +93,7 @@ def _content(path: Path, ending: str, ocr: bool) -> Content:
     if ending == ".odt":
         return word.read_odt(path)
     if is_archive or ending == ".docx":
-        return word.read_docx(path)
+        return docx.read_docx(path)
     with path.open("rb") as file:
         is_rtf = file.read(5) == b"{\\rtf"
     return word.read_rtf(path) if is_rtf or ending == ".rtf" else legacy.read_doc(path)

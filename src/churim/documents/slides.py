@@ -9,6 +9,7 @@ from pathlib import Path
 from lxml import etree
 
 from churim.documents.blocks import Block, Content, Heading, Page, Paragraph
+from churim.documents.charts import format_charts
 from churim.documents.markup import subscript, superscript
 from churim.documents.office import TRUE, Xml, convert, package, relationship_id
 
@@ -29,12 +30,18 @@ def read_pptx(path: Path) -> Content:
         slide_names = parts.related(deck, "slide")
         shown: list[int] = []
         for number, entry in enumerate(parts.tree(deck).findall("{*}sldIdLst/{*}sldId"), 1):
-            slide = parts.tree(slide_names[relationship_id(entry)])
+            name = slide_names[relationship_id(entry)]
+            slide = parts.tree(name)
             if slide.get("show", "1") not in TRUE:
                 content.hidden["slides"] += 1
                 entry.getparent().remove(entry)
             else:
-                _amend(slide, content.hidden)
+                for root in [slide, *map(parts.tree, parts.related(name, "notesSlide").values())]:
+                    _amend(root, content.hidden)
+                _remove_off_slide(slide, parts.tree(deck).find("{*}sldSz"), content.hidden)
+                format_charts(parts, name)
+                mark = etree.fromstring(_MARK_SHAPE.format(namespace=etree.QName(slide).namespace))
+                slide.find("{*}cSld/{*}spTree").insert(0, mark)
                 content.title = content.title or _deck_title(slide)
                 shown.append(number)
         numbers = iter(shown)
@@ -60,8 +67,22 @@ def _amend(slide: Xml, hidden: Counter[str]) -> None:
             baseline = float(properties.get("baseline", "0").rstrip("%"))
             if baseline:
                 text.text = (superscript if baseline > 0 else subscript)(text.text or "")
-    mark = etree.fromstring(_MARK_SHAPE.format(namespace=etree.QName(slide).namespace))
-    slide.find("{*}cSld/{*}spTree").insert(0, mark)
+
+
+def _remove_off_slide(slide: Xml, size: Xml, hidden: Counter[str]) -> None:
+    """Removes the shapes that were put aside, beyond the slide's edges. A placeholder, such as its title, stays."""
+    for shape in slide.findall("{*}cSld/{*}spTree/*") if size is not None else ():
+        corner = shape.find(".//{*}xfrm/{*}off")
+        extent = shape.find(".//{*}xfrm/{*}ext")
+        if corner is None or extent is None or corner.getparent().get("rot", "0") != "0":
+            continue
+        is_aside = any(
+            not -int(extent.get(length)) <= int(corner.get(axis)) <= int(size.get(length))
+            for axis, length in (("x", "cx"), ("y", "cy"))
+        )
+        if is_aside and shape.find(".//{*}ph") is None and "".join(shape.itertext("{*}t")).strip():
+            shape.getparent().remove(shape)
+            hidden["shapes"] += 1
 
 
 def _deck_title(slide: Xml) -> str:

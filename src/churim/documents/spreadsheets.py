@@ -3,22 +3,24 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from churim.access.fields import ACCESS_FIELDS
 from churim.core.records import Document
 from churim.documents import tables
-from churim.documents.blocks import Content, Heading, Page
+from churim.documents.blocks import Content, Heading, Page, Paragraph
 from churim.documents.datasets import Found, RecordTable
 from churim.documents.decoding import read_lines
 from churim.documents.grids import BLANK, Cell, Row, table_blocks
 from churim.documents.layout import FileDocument, file_document
 from churim.documents.limits import MAX_TEXT, too_large
+from churim.documents.markup import struck
+from churim.documents.number_formats import HiddenText
 from churim.documents.records import Refusal
 from churim.documents.tables import Grid
-from churim.documents.workbooks import Sheet, read_sheets
+from churim.documents.workbooks import Area, Sheet, read_sheets
 
 _UNNAMED_SHEET = re.compile(r"(?:Sheet|시트)\s?\d*")
 
@@ -62,12 +64,13 @@ def read_workbook(path: Path, name: str, columns: Mapping[str, str]) -> Found:
                 place for place, cell in enumerate(header) if table.fields_named([cell]) & {"id", *ACCESS_FIELDS}
             }
             sheet.hidden_columns -= binding
-            header = ["" if place in sheet.hidden_columns else cell for place, cell in enumerate(header)]
-            found = table.documents(name, header, _visible(body, sheet, content.hidden))
+            header = ["" if place in sheet.hidden_columns else str(cell) for place, cell in enumerate(header)]
+            found = table.documents(name, header, _visible(body, sheet, content.hidden, binding))
             records += [(sheet.name, _from_file(each, name, heading)) for each in found]
-        elif blocks := table_blocks(
-            _merged(_cells(_visible(table.without_header(body), sheet, content.hidden)), sheet)
-        ):
+            continue
+        rows = _visible(_from_hidden_columns(table.without_header(body), sheet), sheet, content.hidden)
+        blocks = [*table_blocks(_merged(_cells(rows), sheet)), *map(Paragraph, sheet.drawn_texts)]
+        if blocks:
             content.blocks += [Page(number), Heading(heading, 1), *blocks]
     documents = list(_with_distinct_ids(name, records))
     if content.blocks or not records:
@@ -94,15 +97,40 @@ def _with_distinct_ids(name: str, records: list[tuple[str, Document | Refusal]])
         yield replace(record, id=f"{name}#{sheet}#{record.id}") if len(sheets[record.id]) > 1 else record
 
 
-def _visible(rows: Grid, sheet: Sheet, hidden: Counter[str]) -> Iterator[tuple[int, list[str]]]:
-    """Leaves out hidden rows, blanks hidden columns, and counts those that hold anything."""
+def _from_hidden_columns(rows: Grid, sheet: Sheet) -> Grid:
+    """Makes a merged cell that begins in a hidden column begin in its first visible one, where its text shows."""
+    moves = defaultdict(list)
+    for index, area in enumerate(sheet.merged):
+        left = next((column for column in area.columns if column not in sheet.hidden_columns), area.columns.start)
+        if left != area.columns.start:
+            moves[area.rows.start].append((area.columns.start, left))
+            sheet.merged[index] = Area(area.rows, range(left, area.columns.stop))
+    for number, cells in tables.sound(iter(rows)):
+        for source, target in moves.get(number, ()):
+            cells += [""] * (target + 1 - len(cells))
+            cells[target] = cells[source]
+        yield number, cells
+
+
+def _visible(rows: Grid, sheet: Sheet, hidden: Counter[str], binding: Container[int] = ()) -> Grid:
+    """Leaves out hidden rows, blanks hidden columns and cells, and counts them. `binding` columns stay as typed."""
     blanked: set[int] = set()
     for number, cells in tables.sound(iter(rows)):
         if number in sheet.hidden_rows:
             hidden["rows"] += 1
             continue
-        blanked.update(place for place, cell in enumerate(cells) if cell and place in sheet.hidden_columns)
-        shown = ["" if place in sheet.hidden_columns else cell for place, cell in enumerate(cells)]
+        shown = []
+        for place, cell in enumerate(cells):
+            if not cell or place in binding:
+                shown.append(str(cell))
+            elif place in sheet.hidden_columns:
+                blanked.add(place)
+                shown.append("")
+            elif isinstance(cell, HiddenText):
+                hidden["cells"] += 1
+                shown.append("")
+            else:
+                shown.append(struck(cell) if (number, place) in sheet.struck else cell)
         if any(shown):
             yield number, shown
     hidden += Counter(columns=len(blanked))

@@ -2,27 +2,48 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from lxml import etree
 
 from churim.core.errors import InputError
-from churim.documents.blocks import Block, Code, Content, Heading, ListItem, Paragraph
+from churim.documents.blocks import Block, Code, Content, Heading, Paragraph
 from churim.documents.grids import Cell, spread, table_blocks
 from churim.documents.limits import MAX_NESTING
-from churim.documents.markup import LATIN_LETTERS, lettered, one_line, plain_text, struck, subscript, superscript
+from churim.documents.markup import (
+    LATIN_LETTERS,
+    as_list_item,
+    lettered,
+    one_line,
+    plain_text,
+    roman,
+    struck,
+    subscript,
+    superscript,
+)
 from churim.documents.office import Xml
+from churim.documents.stylesheets import StyleSheets
 
 _BLOCK_TAGS = {
     "p", "div", "ul", "ol", "dl", "dt", "dd", "blockquote", "section", "article", "aside", "header", "footer", "main",
     "figure", "figcaption", "caption", "address", "details", "summary", "option", "form", "center", "hr", "tr", "td",
-    "th",
+    "th", "fieldset", "legend", "dialog", "textarea", "text",
 }  # fmt: skip
-_NO_TEXT_TAGS = {"title", "script", "style", "template", "noscript"}
-_FORMATS = {"sup": superscript, "sub": subscript, "del": struck, "s": struck, "strike": struck}
+_NO_TEXT_TAGS = {"title", "script", "style", "template", "noscript", "iframe", "datalist", "rp", "annotation"}
+_FORMATS: dict[str, Callable[[str], str]] = {
+    "sup": superscript, "sub": subscript, "del": struck, "s": struck, "strike": struck, "rt": "({})".format,
+    "msqrt": "√({})".format, "button": " {} ".format,
+}  # fmt: skip
+_STYLED_AS = {"line-through": "s", "vertical-align:super": "sup", "vertical-align:sub": "sub"}
+_FORMULAS = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})"}  # MathML's elements of two parts
+_NUMERALS: dict[str, Callable[[int], str]] = {
+    "A": lambda number: lettered(number, LATIN_LETTERS),
+    "a": lambda number: lettered(number, LATIN_LETTERS.lower()),
+    "I": roman,
+    "i": lambda number: roman(number).lower(),
+}
 _MENU_ROLES = {"navigation", "menu", "menubar", "search"}
 _SITE_TAGS = {"header", "footer", "aside"}
-_HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_SHOWING = re.compile(r"display\s*:\s*(?!none|\s)", re.IGNORECASE)
 _FEWEST_LINKS = 3  # in a menu
 _WIDEST_SPAN = 1000  # as in browsers
 
@@ -34,6 +55,7 @@ def read_html(markup: str) -> Content:
         markup: Its HTML.
     """
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    markup = re.sub(r"(?i)</(?:body|html)\s*>", "", markup)  # browsers show what follows them, and the parser would not
     root = etree.fromstring(markup.encode(), parser) if markup.strip() else None
     if root is None:
         return Content()
@@ -62,7 +84,7 @@ class _Flow:
 class _Page:
     def __init__(self, root: Xml) -> None:
         self.hidden: Counter[str] = Counter()
-        self._hiding_selectors = _hiding_selectors("".join(sheet.text or "" for sheet in root.iter("style")))
+        self._style_sheets = StyleSheets(root)
         self._item_numbers: dict[Xml, int] = {}
 
     def blocks(self, element: Xml, depth: int) -> list[Block]:
@@ -72,8 +94,6 @@ class _Page:
         return flow.blocks
 
     def _children(self, element: Xml, flow: _Flow, depth: int) -> None:
-        if depth > MAX_NESTING:
-            raise InputError(f"it is nested more than {MAX_NESTING} levels deep")
         flow.write(element.text)
         for child in element:
             if self._is_shown(child):
@@ -81,22 +101,27 @@ class _Page:
             flow.write(child.tail)
 
     def _element(self, element: Xml, flow: _Flow, depth: int) -> None:
+        _check_depth(depth)
         tag = element.tag
+        if tag in ("span", "font"):
+            style = element.get("style", "").replace(" ", "").lower()
+            tag = next((same for declaration, same in _STYLED_AS.items() if declaration in style), tag)
         if tag == "br":
             flow.pieces.append("\n")
         elif tag in _FORMATS:
             flow.write(_FORMATS[tag](plain_text(self.blocks(element, depth))))
+        elif tag in _FORMULAS and len(element) == 2:
+            flow.write(_FORMULAS[tag].format(*(self._formula_part(part, depth + 1) for part in element)))
+        elif tag == "input" and element.get("type", "text").lower() in ("text", "number", "date"):
+            flow.write(f" {element.get('value', '')} ")
         elif re.fullmatch("h[1-6]", tag):
             flow.add(Heading(plain_text(self.blocks(element, depth)), int(tag[1])))
         elif tag == "pre":
-            flow.add(Code(self._preformatted(element)))
+            flow.add(Code(self._preformatted(element, depth)))
         elif tag == "table":
             flow.add(*self._table(element, depth + 1))
         elif tag == "li":
-            blocks = self.blocks(element, depth + 1)
-            if blocks and isinstance(blocks[0], Paragraph):
-                blocks[0] = ListItem(f"{self._marker(element)} {blocks[0].text.lstrip()}")
-            flow.add(*blocks)
+            flow.add(*as_list_item(self._marker(element), self.blocks(element, depth + 1)))
         elif tag in _BLOCK_TAGS:
             flow.add()
             if tag == "footer" and not _is_in_content(element):
@@ -106,48 +131,57 @@ class _Page:
         else:
             self._children(element, flow, depth)
 
+    def _formula_part(self, part: Xml, depth: int) -> str:
+        flow = _Flow()
+        if self._is_shown(part):
+            self._element(part, flow, depth)
+        flow.add()
+        return plain_text(flow.blocks)
+
     def _is_shown(self, element: Xml) -> bool:
         if element.tag in _NO_TEXT_TAGS or _is_menu(element):
             return False
-        style = element.get("style", "")
-        selectors = {f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())}
-        selectors |= {element.tag + selector for selector in selectors}
-        by_sheet = not self._hiding_selectors.isdisjoint(selectors) and not _SHOWING.search(style)
-        if by_sheet or _HIDING.search(style) or "hidden" in element.attrib:
+        is_closed = element.tag == "dialog" and "open" not in element.attrib
+        if is_closed or "hidden" in element.attrib or self._style_sheets.hide(element):
             if any(map(str.strip, element.itertext())):
                 self.hidden["elements"] += 1
             return False
         return True
 
-    def _preformatted(self, element: Xml) -> str:
+    def _preformatted(self, element: Xml, depth: int) -> str:
+        _check_depth(depth)
         pieces = ["\n" if element.tag == "br" else element.text or ""]
         for child in element:
-            pieces += [self._preformatted(child) if self._is_shown(child) else "", child.tail or ""]
+            pieces += [self._preformatted(child, depth + 1) if self._is_shown(child) else "", child.tail or ""]
         return "".join(pieces)
 
     def _marker(self, item: Xml) -> str:
         parent = item.getparent()
         if parent.tag != "ol":
             return "-"
-        number = _number(item, "value", self._item_numbers.get(parent, _number(parent, "start", 1)))
-        self._item_numbers[parent] = number + 1
-        letters = {"A": LATIN_LETTERS, "a": LATIN_LETTERS.lower()}.get(parent.get("type"))
-        return f"{lettered(number, letters) if letters else number}."
+        is_reversed = "reversed" in parent.attrib
+        if parent not in self._item_numbers:
+            self._item_numbers[parent] = _number(parent, "start", len(parent.findall("li")) if is_reversed else 1)
+        number = _number(item, "value", self._item_numbers[parent])
+        self._item_numbers[parent] = number - 1 if is_reversed else number + 1
+        return f"{_NUMERALS.get(parent.get('type'), str)(number)}."
 
     def _table(self, table: Xml, depth: int) -> list[Block]:
         rows: list[list[tuple[Cell, int, int]]] = []
         outside = _Flow()  # a caption, or text that lies in no cell, which browsers show above the table
 
         def collect(element: Xml, depth: int) -> None:
+            _check_depth(depth)
             outside.write(element.text)
-            for child in element:
+            for child in sorted(element, key=lambda each: each.tag == "tfoot"):
                 if not self._is_shown(child):
                     pass
-                elif child.tag in ("td", "th") and rows:
-                    cell = Cell.holding(self.blocks(child, depth + 1))
-                    rows[-1].append(
-                        (cell, _number(child, "rowspan", 1), min(_number(child, "colspan", 1), _WIDEST_SPAN))
-                    )
+                elif child.tag in ("td", "th"):
+                    if not rows:
+                        rows.append([])
+                    down = _number(child, "rowspan", 1)
+                    across = min(_number(child, "colspan", 1), _WIDEST_SPAN)
+                    rows[-1].append((Cell.holding(self.blocks(child, depth + 1)), down, across))
                 elif child.tag in ("thead", "tbody", "tfoot", "tr", "form"):
                     if child.tag == "tr":
                         rows.append([])
@@ -164,21 +198,9 @@ class _Page:
         return table_blocks(grid)
 
 
-def _hiding_selectors(sheet: str) -> set[str]:
-    """The selectors that a style sheet hides. Rules for print or for some screens lie inside braces, and are passed."""
-    selectors: set[str] = set()
-    depth = 0
-    selector = ""
-    for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", re.sub(r"/\*.*?(?:\*/|\Z)", "", sheet, flags=re.DOTALL)):
-        if brace == "}" and depth == 1:
-            names = {name.strip() for name in selector.split(",")}
-            if _HIDING.search(text):
-                selectors |= names
-            elif _SHOWING.search(text):
-                selectors -= names
-        selector = text.rpartition(";")[2] if brace == "{" else ""
-        depth = depth + 1 if brace == "{" else max(depth - 1, 0)
-    return selectors
+def _check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"it is nested more than {MAX_NESTING} levels deep")
 
 
 def _is_menu(element: Xml) -> bool:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,16 +14,18 @@ from openpyxl import load_workbook
 from openpyxl.cell.rich_text import CellRichText
 from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
+from openpyxl.utils.datetime import from_excel
 
 from churim.core.errors import InputError
+from churim.documents.charts import chart_title
 from churim.documents.grids import check_size
 from churim.documents.limits import parsing
-from churim.documents.markup import aligned
-from churim.documents.number_formats import Number, format_numbers
+from churim.documents.number_formats import KOREAN_FORMATS, Number, cell_value, format_numbers, rich_text
 from churim.documents.office import TRUE, Package, Xml, is_archive, local_name, package, relationship_id
 
 _ROWS_A_BATCH = 2000
 _LAST_COLUMN = 16_384
+_LAST_DAY = 2_958_465  # of the year 9999
 
 Values = Iterator[tuple[int, list[str | Number]]]  # row numbers, each with its cells before formatting
 
@@ -53,6 +54,8 @@ class Sheet:
         hidden_rows: The numbers of the rows that are hidden by hand. Rows that a filter hides are content.
         hidden_columns: The hidden columns, counted from 0.
         merged: The merged cells.
+        struck: The row and column of each cell that is crossed out, among the rows that were read so far.
+        drawn_texts: What its text boxes and the titles of its charts say.
     """
 
     name: str
@@ -61,6 +64,8 @@ class Sheet:
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
     merged: list[Area] = field(default_factory=list)
+    struck: set[tuple[int, int]] = field(default_factory=set)
+    drawn_texts: list[str] = field(default_factory=list)
 
 
 def read_sheets(path: Path) -> Iterator[Sheet]:
@@ -84,7 +89,8 @@ def _xlsx_sheets(path: Path) -> Iterator[Sheet]:
             worksheet.reset_dimensions()  # some programs state too small a range
             sheet = Sheet(worksheet.title, worksheet.sheet_state != "visible")
             texts = _read_arrangement(parts, sources[sheet.name] or "", sheet, is_uncalculated)
-            sheet.rows = _shown(_xlsx_values(worksheet, texts), sheet.merged, "XLSX")
+            sheet.drawn_texts = list(filter(str.strip, _drawn_texts(parts, sources[sheet.name] or "")))
+            sheet.rows = _shown(_xlsx_values(worksheet, texts, sheet), sheet.merged, "XLSX")
             yield sheet
 
 
@@ -98,7 +104,7 @@ def _read_arrangement(parts: Package, name: str, sheet: Sheet, is_uncalculated: 
     number = 0
     for _, element in etree.iterparse(io.BytesIO(parts.read(name)), tag=tags, resolve_entities=False):
         tag = local_name(element)
-        is_hidden = element.get("hidden") in TRUE
+        is_hidden = element.get("hidden") in TRUE or float(element.get("width") or element.get("ht") or 1) == 0
         if tag == "row":
             number = int(element.get("r", number + 1))
             if is_hidden:
@@ -122,7 +128,7 @@ def _unread_cells(row: Xml, is_uncalculated: bool) -> dict[tuple[int, int], str]
     for element in row.iter("{*}f", "{*}vertAlign"):
         cell = next(element.iterancestors("{*}c"))
         if local_name(element) == "vertAlign":
-            texts[cell.get("r")] = "".join(map(_rich_text, CellRichText.from_tree(cell.find("{*}is"))))
+            texts[cell.get("r")] = rich_text(CellRichText.from_tree(cell.find("{*}is")))
         elif not _has_result(cell, is_uncalculated):
             texts[cell.get("r")] = f"={element.text or '…'}"
     return {coordinate_to_tuple(reference): text for reference, text in texts.items() if reference}
@@ -144,36 +150,38 @@ def _area(reference: str) -> Area:
     return Area(range(top or 1, (bottom or 1 << 20) + 1), range((left or 1) - 1, right or _LAST_COLUMN))
 
 
-def _xlsx_values(worksheet: Any, texts: dict[tuple[int, int], str]) -> Values:
+def _xlsx_values(worksheet: Any, texts: dict[tuple[int, int], str], sheet: Sheet) -> Values:
     for number, row in enumerate(worksheet.iter_rows(), 1):
-        cells = [
-            texts.get((number, column)) or _value(cell.value, cell.number_format) for column, cell in enumerate(row, 1)
-        ]
-        yield number, cells
+        sheet.struck.update((number, column) for column, cell in enumerate(row) if _is_struck(cell))
+        yield number, [texts.get((number, column)) or _xlsx_value(cell) for column, cell in enumerate(row, 1)]
 
 
-def _value(value: object, pattern: str | None) -> str | Number:
-    """Dates are written year first whatever their format, since 03/01/26 could be any of three days."""
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case int() | float():
-            return f"{value:.15g}" if pattern in (None, "General", "@") else (value, str(pattern))
-        case datetime() if value.time() == time():
-            return str(value.date())
-        case datetime() | time():
-            return str(value.replace(microsecond=0)).removesuffix(":00")
-        case timedelta():
-            return value / timedelta(days=1), str(pattern)
-        case CellRichText():
-            return "".join(map(_rich_text, value))
-    return str(value)
+def _is_struck(cell: Any) -> bool:
+    """A cell of several runs has a font for each. Some programs write no fonts at all."""
+    with suppress(IndexError):
+        return cell.value is not None and not isinstance(cell.value, CellRichText) and bool(cell.font.strike)
+    return False
 
 
-def _rich_text(run: Any) -> str:
-    return run if isinstance(run, str) else aligned(str(run), run.font.vertAlign)
+def _xlsx_value(cell: Any) -> str | Number:
+    value = cell.value
+    if value is None:
+        return ""
+    pattern = KOREAN_FORMATS.get(cell.style_array.numFmtId)
+    if pattern and cell.data_type == "n" and 0 <= value <= _LAST_DAY:
+        value = from_excel(value, cell.parent.parent.epoch)
+    return cell_value(value, pattern or cell.number_format)
+
+
+def _drawn_texts(parts: Package, name: str) -> Iterator[str]:
+    """The paragraphs of a sheet's text boxes, and the titles of its charts, whose data lies in cells."""
+    for drawing in parts.related(name, "drawing").values():
+        for body in parts.tree(drawing).iter("{*}txBody"):
+            shapes = body.iterancestors("{*}sp", "{*}grpSp")
+            is_hidden = any(each.get("hidden") in TRUE for shape in shapes for each in shape[0].iter("{*}cNvPr"))
+            if not is_hidden and next(body.iterancestors("{*}Fallback"), None) is None:
+                yield from ("".join(paragraph.itertext("{*}t")) for paragraph in body.iter("{*}p"))
+        yield from (chart_title(parts.tree(chart)) for chart in parts.related(drawing, "chart").values())
 
 
 def _xls_sheets(path: Path) -> Iterator[Sheet]:
@@ -189,7 +197,9 @@ def _xls_sheets(path: Path) -> Iterator[Sheet]:
         for source in book.sheets():
             sheet = Sheet(source.name, source.visibility != 0)
             sheet.hidden_rows = {row + 1 for row, info in source.rowinfo_map.items() if info.hidden}
-            sheet.hidden_columns = {column for column, info in source.colinfo_map.items() if info.hidden}
+            sheet.hidden_columns = {
+                column for column, info in source.colinfo_map.items() if info.hidden or not info.width
+            }
             for top, bottom, left, right in source.merged_cells:
                 sheet.merged.append(Area(range(top + 1, bottom + 1), range(left, right)))
             for name in book.name_map.get("_filterdatabase", ()):
@@ -205,14 +215,15 @@ def _xls_sheets(path: Path) -> Iterator[Sheet]:
 def _xls_value(book: Any, cell: Any) -> str | Number:
     import xlrd
 
-    known = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-    pattern = known.format_str if known else None
+    key = book.xf_list[cell.xf_index].format_key
+    known = book.format_map.get(key)
+    pattern = (known and known.format_str) or KOREAN_FORMATS.get(key)
     if cell.ctype == xlrd.XL_CELL_DATE and not is_timedelta_format(pattern):
         moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
-        return _value(moment.time() if cell.value < 1 else moment, pattern)
+        return cell_value(moment.time() if cell.value < 1 else moment, pattern)
     if cell.ctype == xlrd.XL_CELL_ERROR:
         return str(xlrd.error_text_from_code[cell.value])
-    return _value(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value, pattern)
+    return cell_value(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value, pattern)
 
 
 def _shown(values: Values, merged: list[Area], kind: str) -> Iterator[tuple[int, list[str]]]:
