@@ -23,7 +23,7 @@ def test_index_search_info_and_delete(tmp_path):
     at = "--index", tmp_path / "index"
     made = churim("index", EXAMPLES / "manuals", *at, "--json")
     assert (made["written"], made["restricted"], made["embedder"]) == (12, 1, DEFAULT_EMBEDDER)
-    asking = "-k", 2, "--group", "hr", "--where", "team=hr", "--as-of", "2025. 1. 1.", "--json"
+    asking = "-k", 2, "--no-auto-cut", "--group", "hr", "--where", "team=hr", "--as-of", "2025. 1. 1.", "--json"
     assert [hit["id"] for hit in churim("search", "급여 밴드 연차", *at, *asking)["hits"]] == [
         "급여_밴드.md",
         "휴가_규정_2024.md",

@@ -184,7 +184,8 @@ def test_cancelled_work_is_not_started():
     assert 1 <= len(done) < 5000
 
 
-def test_a_new_build_drops_compiled_models_that_nobody_loads():
+def test_a_new_build_drops_compiled_models_that_nobody_loads(tmp_path, monkeypatch):
+    monkeypatch.setenv("CHURIM_CACHE", str(tmp_path))
     unused, used = (cached_build(key, lambda folder: (folder / "file").touch()) for key in ("unused", "used"))
     for folder in (unused, used):
         os.utime(folder / "checksums.json", (0, 0))

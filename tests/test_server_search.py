@@ -162,7 +162,8 @@ def test_the_schema_tells_the_truth(filled, keys, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_the_inspection_page_by_keyboard(filled, keys):
-    with serving("--index", filled.location, "--keys", keys) as server, sync_playwright() as playwright:
+    options = "--index", filled.location, "--keys", keys, "--no-auto-cut"
+    with serving(*options) as server, sync_playwright() as playwright:
         page, asked = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
         page.on("request", lambda request: asked.append(request.url))
         page.goto(server.url)
