@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import unicodedata
 from unittest import mock
 
 import pytest
@@ -249,3 +250,125 @@ def test_other_accounts_cannot_read_an_index_or_the_cache(share, tmp_path):
     churim("search", "salary", share, "--no-rerank", "--no-vectors", CHURIM_CACHE=str(tmp_path / "cache"))
     closed = [tmp_path / "new", tmp_path / "mine/passages.lance", tmp_path / "cache/indexes"]
     assert [folder.stat().st_mode & 0o777 for folder in closed] == [0o700] * 3
+
+
+def test_copies_that_move_together_keep_their_own_groups(index, share):
+    for folder in ("all", "a", "b"):
+        put(share / f"teams/{folder}/form.txt", "wage form")
+    sync(index, share, rules=[Rule("teams/a", ["a"]), Rule("teams/b", ["b"])])
+    assert sync(index, share, prefix="x/").notes == []
+    (share / "teams").rename(share / "units")
+    assert sync(index, share).skipped == {}
+    assert seen(index, word="wage") == ["units/all/form.txt"]
+    assert seen(index, "a", word="wage") == ["units/a/form.txt", "units/all/form.txt"]
+
+
+def test_a_folder_that_was_found_again_restricts_no_other(index, share):
+    sync(index, share, rules=[HR])
+    (share / "hr").rename(share / "people")
+    sync(index, share, rules=[Rule("people", ["hr"])])
+    put(share / "news/day.txt", "salary day")
+    sync(index, share)
+    assert seen(index) == ["news/day.txt"]
+
+
+def test_a_guess_never_opens_another_restricted_folder(index, share):
+    put(share / "legal/law.txt", "law")
+    sync(index, share, rules=[HR, Rule("legal", ["legal"])])
+    shutil.rmtree(share / "hr")
+    put(share / "legal/cases/suit.txt", "salary suit")
+    assert (list(sync(index, share).skipped), seen(index, "hr")) == (["legal/cases/suit.txt"], [])
+
+
+def test_a_carried_folder_that_is_replaced_beyond_recognition_keeps_its_groups(index, share):
+    sync(index, share, rules=[HR])
+    (share / "hr").rename(share / "people")
+    sync(index, share)
+    shutil.rmtree(share / "people")
+    put(share / "team/wages.txt", "salary 2")
+    sync(index, share)
+    assert (seen(index), seen(index, "hr")) == ([], ["team/wages.txt"])
+
+
+def test_a_file_that_was_opened_stays_open_when_it_is_renamed(index, share):
+    put(share / "hr/other.txt", "leave")
+    sync(index, share, rules=[HR])
+    (share / "hr/pay.txt").rename(share / "a.txt")
+    sync(index, share, rules=[Rule("a.txt", PUBLIC)])
+    (share / "a.txt").rename(share / "b.txt")
+    assert (sync(index, share).notes, seen(index)) == ([], ["b.txt"])
+
+
+def test_a_decomposed_name_is_not_taken_for_gone(index, share):
+    name = unicodedata.normalize("NFD", "양식.txt")
+    put(share / "hr" / name, "form")
+    sync(index, share, rules=[HR])
+    put(share / name, "salary day")
+    assert (sync(index, share / name).notes, seen(index)) == ([], ["양식.txt"])
+
+
+def test_rules_for_what_is_empty_or_ignored_are_no_typos(index, share):
+    (share / "audit").mkdir()
+    put(share / "a.zip", "zip")
+    put(share / "m.csv", "path,groups\n.,staff\naudit/,hr\na.zip,hr\nm.csv,hr\nhr/pay.txt,hr\nhr/,hr\n")
+    sync(index, share, manifest=share / "m.csv", ignore=["*.zip"])
+    put(share / "news/day.txt", "salary day")
+    report = sync(index, share, ignore=["hr/"])
+    assert (report.skipped, report.notes, seen(index, "staff")) == ({}, [], ["news/day.txt"])
+
+
+def test_an_expired_file_does_not_return_under_another_name(index, share, tmp_path):
+    rows = "path,groups,valid_until\n.,public,\n{},public,{}\n"
+    put(manifest := tmp_path / "m.csv", rows.format("hr/pay.txt", "2020-01-01"))
+    sync(index, share, manifest=manifest)
+    (share / "hr/pay.txt").rename(share / "old.txt")
+    for _ in range(2):
+        assert ("gives dates" in sync(index, share).skipped["old.txt"], seen(index)) == (True, [])
+    put(manifest, rows.format("old.txt", "2999-01-01"))
+    assert (sync(index, share).skipped, seen(index)) == ({}, ["old.txt"])
+
+
+def test_a_rule_on_ocr_text_is_not_passed_by(index, share):
+    put(share / "scan.pdf", "%PDF")
+    put(share / "scan.pdf.txt", "wage")
+    assert list(sync(index, share, rules=[Rule("scan.pdf.txt", ["hr"])]).skipped) == ["scan.pdf"]
+    sync(index, share, rules=[Rule("scan.pdf", ["hr"])])
+    assert (seen(index, word="wage"), seen(index, "hr", word="wage")) == ([], ["scan.pdf"])
+
+
+@pytest.mark.parametrize("change", [{"prefix": "y/"}, {"prefix": "x/", "forget": True, "rules": [STAFF]}])
+def test_a_direct_add_widens_by_a_new_rule_alone(index, share, change):
+    sync(index, share, "x/", rules=[HR, STAFF])
+    index.add([Document("x/hr/typed", "wage")])
+    sync(index, share, **change)
+    assert (seen(index, "staff", word="wage"), seen(index, "hr", word="wage")) == ([], ["x/hr/typed"])
+    report = sync(index, share, "x/", rules=[Rule("hr", ["legal"])])
+    assert seen(index, "legal", word="wage") == ["x/hr/typed"]
+    assert "1 directly added documents are now for legal" in report.notes[0]
+
+
+def test_the_rules_beside_a_typo_narrow_and_never_widen(index, share):
+    sync(index, share, rules=[HR])
+    with pytest.raises(ChurimError, match="names no file"):
+        sync(index, share, rules=[STAFF, Rule("hr", ["board"]), Rule("rh", ["x"])])
+    sync(index, share)
+    assert (seen(index, "hr", "board"), seen(index, word="lunch")) == ([], [])
+    sync(index, share, rules=[STAFF, Rule("hr", ["board"])])
+    assert seen(index, "board") == ["hr/pay.txt"]
+
+
+def test_a_table_whose_header_is_mistyped_keeps_its_groups(index, share):
+    for header in ("name,allow", "name,alow"):
+        put(share / "a.csv", f"{header}\nwage,hr\n")
+        sync(index, share)
+    assert (seen(index, word="wage"), seen(index, "hr", word="wage")) == ([], ["a.csv"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.md", "# 메뉴\n\n권한: 관리자만\n\nwage"), ("a.csv", "구분,설명\n권한,관리자가 준다\n암호,wage\n")],
+)
+def test_a_mention_of_access_can_be_declared_to_be_data(index, share, name, content):
+    put(share / name, content)
+    assert "--data-field" in sync(index, share).skipped[name]
+    assert (sync(index, share, data_fields=["권한"]).skipped, seen(index, word="wage")) == ({}, [name])

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -166,6 +166,8 @@ class Share(RuleBasedStateMachine):
                 sync(self.index, self.root, **arguments)
         else:
             sync(self.index, self.root, **arguments)
+            version = self.index.existing().version
+            assert (sync(self.index, self.root).written, self.index.existing().version) == (0, version)
         self.check(fails)
 
     def allowed(self, name, failed):
@@ -205,5 +207,6 @@ class Share(RuleBasedStateMachine):
                     assert seen_by.get(name, set()) == allowed, name
 
 
-Share.TestCase.settings = settings(max_examples=15, stateful_step_count=20)
+# Shrinking replays whole runs, and would take many minutes.
+Share.TestCase.settings = settings(max_examples=15, stateful_step_count=20, phases=[Phase.generate])
 test_nobody_sees_what_the_model_forbids = Share.TestCase

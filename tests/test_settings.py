@@ -170,3 +170,17 @@ def test_the_package_lists_its_exports_and_version():
     assert {"Index", "Pipeline", "Reranker", "Settings", "sync", "__version__"} <= set(dir(churim))
     assert all(getattr(churim, name) for name in dir(churim))
     assert CliRunner().invoke(app, ["--version"]).output == f"churim {churim.__version__}\n"
+
+
+@pytest.mark.parametrize("content", ["minutes\n", '{"query": "leave"}\n'])
+def test_settings_and_logs_leave_other_files_alone(index, tmp_path, content):
+    (path := tmp_path / "file").write_text(content)
+    for write in (Settings().save, lambda path: Pipeline(index, None, log=path)):
+        with pytest.raises(churim.ChurimError, match="Name another file"):
+            write(path)
+    assert path.read_text() == content
+    for top_k in (1, 2):
+        Settings(top_k=top_k).save(tmp_path / "settings.json")
+    assert Settings.load(tmp_path / "settings.json").top_k == 2
+    with pytest.raises(churim.ChurimError, match="Name another file"):
+        Pipeline(index, None, log=tmp_path / "settings.json")

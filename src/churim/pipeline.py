@@ -17,7 +17,7 @@ from churim.core.errors import InputError
 from churim.core.overrides import SearchOverrides, refuse_build_settings, settings_in, shows_settings
 from churim.core.records import Hit, checked_query
 from churim.core.settings import Settings
-from churim.core.trace import Trace
+from churim.core.trace import Trace, check_log
 from churim.core.validation import Group
 from churim.llm import Chat
 from churim.protocols import RetrievalResult, Retriever, Scorer, logit_scale, marks_of, score_kind
@@ -76,12 +76,14 @@ class Pipeline:
                 first stage's order.
             retrievers: Searched in addition to the index's, or without an index.
             settings: The settings to start from. Default: `Settings.load()`. Any of them can be overridden by keyword.
-            log: A JSON Lines file, to which each request's trace is appended.
+            log: A JSON Lines file, to which each request's trace is appended. Any other file is refused.
         """
         if index is None and not retrievers:
             raise InputError("A pipeline needs an index or a retriever.")
         self.index = index
         self.retrievers = tuple(retrievers)
+        if log:
+            check_log(log)
         self.log = log
         self.settings = resolve_settings(reranker, settings, overrides)
         if self.settings.synonyms:

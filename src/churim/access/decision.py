@@ -149,7 +149,7 @@ def stored_copy_by_content(
     Returns:
         The copy's access, if there is one, and why the record must be withheld, if it must.
     """
-    doubt = "it may be an edited copy of a restricted record that has left this file. Give it an allow field"
+    doubt = "it may be an edited copy of a restricted record that has gone. Give it an allow field, or its file a rule"
     if content in stored:
         copies = stored[content]
         if any(copy.basis == "doubt" for copy in copies):
@@ -161,16 +161,17 @@ def stored_copy_by_content(
     return None, None
 
 
-def under_new_rules(stored: Access, before: Ruling, after: Ruling, from_file: bool) -> Access:
+def under_new_rules(stored: Access, before: Ruling, after: Ruling, said: Ruling | None) -> Access:
     """Returns a stored document's access after the rules have changed, without reading the document.
 
     A file's document is only narrowed here. It widens when the file is read, which may have a say of its own by then.
+    A direct add widens by a new rule, and not because its rule was dropped or no longer matches its id.
 
     Args:
         stored: Its access so far.
         before: What the old rules said about it.
         after: What the new rules say.
-        from_file: Whether it came from a file.
+        said: For a direct add, what the rules that are new in this run say by themselves. `None` for a file's document.
     """
     changes: dict[str, Any] = {
         name: after.access[name]
@@ -181,9 +182,18 @@ def under_new_rules(stored: Access, before: Ruling, after: Ruling, from_file: bo
         has_rule = "allow" in after.access or after.default_allow is not None
         earlier = None if stored.basis == "rule" and has_rule else stored
         decided = decide(Document("any", ""), after, earlier)
-        changes["allow"] = narrowest([stored.allow, decided.allow]) if from_file else decided.allow
-        changes["basis"] = decided.basis
+        if said is None:
+            changes |= {"allow": narrowest([stored.allow, decided.allow]), "basis": decided.basis}
+        elif is_within(decided.allow, stored.allow) or _speaks_for(said, before):
+            changes |= {"allow": decided.allow, "basis": decided.basis}
+        else:
+            changes["basis"] = "kept"
     return replace(stored, **changes)
+
+
+def _speaks_for(said: Ruling, before: Ruling) -> bool:
+    """Whether new rules say who may see a direct add. A whole folder's rule does not, if a nearer one has gone."""
+    return "allow" in said.access or (said.default_allow is not None and "allow" not in before.access)
 
 
 def _with_ruled_dates(document: Document, ruling: Ruling) -> Document:

@@ -7,11 +7,14 @@ that names that very path replaces it.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 from churim.access.groups import Allow, describe, is_within, narrowest
 from churim.access.rules import Policy, Rule, RuleBook, covers, lineage
 from churim.core.records import PUBLIC
+
+CONTENT_MARK = "sha256:"  # begins the mark that copies share. Any other is a file's identity on the disk
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,12 @@ def trace_moves(
 
     moves = []
     for name, marks in arrivals.items():
-        origins = [file for mark in sorted(marks) for file in by_mark.get(mark, ())]
-        if name in new_names:
-            origins += by_name.get(_last_part(name), ())
+        origins = [file for mark in sorted(marks) if not mark.startswith(CONTENT_MARK) for file in by_mark[mark]]
+        # The very same file, unchanged, has nothing to do with its copies and namesakes.
+        if not any(file.marks == marks for file in origins):
+            origins = [file for mark in sorted(marks) for file in by_mark[mark]]
+            if name in new_names:
+                origins += by_name[_last_part(name)]
         moves += [Move(name, file.place, file.allow) for file in dict.fromkeys(origins)]
     return moves
 
@@ -91,19 +97,20 @@ class Carrier:
         self._paths = all_paths(self._names)
         self._earlier_names = {name.casefold() for name in earlier_names}
         self._earlier_paths = all_paths(self._earlier_names)
+        self._renamed = set(policy.renamed)
         self.notes: list[str] = []
 
         earlier = book.policies.get(policy.source, Policy(policy.source))
         self._earlier_carried = set(earlier.carried)
-        changed = {*policy.rules, *policy.listed} - {*earlier.rules, *earlier.listed}
+        added = policy.added_since(earlier)
+        changed = (*added.rules, *added.listed)
         self._spoken_for = {rule.path.casefold() for rule in (*given, *changed) if rule.allow is not None}
         self._carried: dict[str, Rule] = {}
         new_limits = {rule.path.casefold(): rule.allow for rule in changed if rule.path and rule.allow is not None}
         for rule in earlier.carried:
-            if rule.path.casefold() not in self._spoken_for:
-                # A new rule on a folder above it still restricts.
-                limits = [new_limits[path] for path in lineage(rule.path) if path in new_limits]
-                self._keep(rule.path, narrowest([rule.allow or (), *limits]), str(rule.origin))
+            # A new rule on a folder above it still restricts.
+            limits = [new_limits[path] for path in lineage(rule.path) if path in new_limits]
+            self._keep(rule.path, narrowest([rule.allow or (), *limits]), str(rule.origin), rule.problem)
 
     def follow(self, moves: Iterable[Move]) -> None:
         """Gives moved or linked files the groups that they had, unless their new place is as strict.
@@ -121,54 +128,71 @@ class Carrier:
 
         wanted: dict[str, list[tuple[Allow, str]]] = defaultdict(list)
         for move in moves:
+            path, origin = self._what_moved(move, book)
+            if path != move.name:
+                self._renamed.add(self._shown(origin).casefold())
             allow = self._allow_after(move, book)
             if allow is not None:
-                path, origin = self._what_moved(move, book)
                 wanted[path].append((allow, origin))
         for path, claims in wanted.items():
-            if path.casefold() not in self._spoken_for:
-                self._keep(path, narrowest(allow for allow, _ in claims), claims[0][1])
+            self._keep(path, narrowest(allow for allow, _ in claims), claims[0][1])
 
-    def cover_lost_rules(self, moves: Iterable[Move], once_known: Iterable[str]) -> None:
+    def withhold_undated(self, moves: Iterable[Move]) -> None:
+        """Withholds the files that have left a rule's dates or series behind, as an expired one would be back.
+
+        Args:
+            moves: The moves that were traced.
+        """
+        book = self._book.replacing(self._policy)
+        for move in moves:
+            was_dated = book.for_file(move.origin).access.keys() - {"allow"}
+            now = book.for_file(self._policy.root + move.name)
+            if was_dated and not now.problem and not now.access.keys() - {"allow"}:
+                problem = (
+                    f"it seems to come from {self._shown(move.origin)}, whose rule gives dates or a series. "
+                    f'Give it a row with groups in the manifest, or drop those with --allow "{move.name}=GROUPS"'
+                )
+                self._keep(move.name, (), move.origin, problem)
+
+    def cover_lost_rules(self, moves: Iterable[Move], once_known: Iterable[str], idle: Collection[str]) -> None:
         """Reports the rules that have lost their files, and gives their groups to whatever may have taken their place.
 
         Args:
             moves: The moves that were traced. A rule whose files are among them needs no guess.
-            once_known: Every restricted file that was ever seen in the folder.
+            once_known: The files of the last run, and every restricted file that was ever seen in the folder.
+            idle: The paths of rules, in lower case, that name something that is there but is not indexed.
         """
-        root = self._policy.root
-        traced = all_paths(move.origin.removeprefix(root) for move in moves if move.origin.startswith(root))
-        followed = {str(rule.origin).casefold() for rule in self._carried.values()}
-        known_files = {name.casefold() for name in once_known}
-        known_paths = all_paths(known_files)
-
-        lost = []
-        for rule in (*self._policy.rules, *self._policy.listed):
-            path = rule.path.casefold()
-            if path in self._paths or (rule.access.keys() <= {"allow"} and not rule.restricts):
-                continue
-            lost.append(rule.path)
-            if not rule.restricts or path not in known_paths or (root + path).casefold() in followed:
-                continue
-            if path not in known_files:
-                successors = self._new_folders()
-            elif path in self._earlier_names and path not in traced:
-                successors = self._new_files_beside(path)
-            else:
-                continue
-            for successor in successors:
-                if successor.casefold() not in self._spoken_for:
-                    claimed = self._carried.get(successor.casefold(), rule)
-                    self._keep(successor, narrowest([rule.allow or (), claimed.allow or ()]), root + rule.path)
-        if lost:
+        stated = (*self._policy.rules, *self._policy.listed)
+        lost = [rule for rule in stated if rule.path.casefold() not in self._paths and rule.path.casefold() not in idle]
+        if paths := [rule.path for rule in lost if rule.restricts or rule.access.keys() - {"allow"}]:
             self.notes.append(
-                f"The rules for {', '.join(lost[:10])} cover no file. Remove such a row from the manifest, "
-                f'or end such a rule with --allow "{lost[0]}=public".'
+                f"The rules for {', '.join(paths[:10])} cover no file. Remove such a row from the manifest, "
+                f'or end such a rule with --allow "{paths[0]}=public".'
             )
+
+        root = self._policy.root
+        known_files = {name.casefold() for name in once_known}
+        known_folders = all_paths(known_files) - known_files
+        unexplained_files = self._earlier_names - all_paths(self._shown(move.origin) for move in moves)
+        lost += [rule for path, rule in self._carried.items() if path in known_folders and path not in self._paths]
+        # Rules that stand in one folder and name the same groups make the same guess.
+        vanished_folders, vanished_files = {}, {}
+        for rule in filter(lambda rule: rule.restricts, lost):
+            path = rule.path.casefold()
+            if path in known_folders and path not in self._renamed:
+                vanished_folders[_folder_of(path), rule.allow] = rule.path
+            elif path in unexplained_files:
+                vanished_files[_folder_of(path), rule.allow] = rule.path
+
+        guesses = list(product(self._new_folders(), vanished_folders.values())) if vanished_folders else []
+        new_files = self._new_files_by_folder()
+        guesses += [(name, path) for (folder, _), path in vanished_files.items() for name in new_files[folder]]
+        self.follow(Move(successor, root + path, ()) for successor, path in guesses)
 
     def policy(self) -> Policy:
         """Returns the folder's policy with the carried rules so far."""
-        return replace(self._policy, carried=tuple(self._carried[path] for path in sorted(self._carried)))
+        carried = tuple(self._carried[path] for path in sorted(self._carried))
+        return replace(self._policy, carried=carried, renamed=tuple(sorted(self._renamed)))
 
     def finish(self, still_expected: Iterable[str]) -> Policy:
         """Drops the carried rules whose files have gone again, notes the new ones, and returns the policy.
@@ -177,6 +201,8 @@ class Carrier:
             still_expected: Files that were not listed, but are not known to have gone.
         """
         paths = self._paths | all_paths(still_expected)
+        stated = {rule.path.casefold() for rule in (*self._policy.rules, *self._policy.listed)}
+        self._renamed = (self._renamed & stated) - self._paths
         self._carried = {path: rule for path, rule in self._carried.items() if path in paths}
         for rule in self._carried.values():
             if rule not in self._earlier_carried and not rule.problem:
@@ -225,14 +251,18 @@ class Carrier:
             outermost.add(next((folder for folder in folders if folder.casefold() not in self._earlier_paths), ""))
         return outermost - {""}
 
-    def _new_files_beside(self, path: str) -> set[str]:
-        folder = path.rpartition("/")[0]
-        beside = (name for name in self._names if name.rpartition("/")[0].casefold() == folder)
-        return {name for name in beside if name.casefold() not in self._earlier_names}
+    def _new_files_by_folder(self) -> dict[str, list[str]]:
+        new_files = defaultdict(list)
+        for name in self._names:
+            if name.casefold() not in self._earlier_names:
+                new_files[_folder_of(name)].append(name)
+        return new_files
 
-    def _keep(self, path: str, allow: Allow, origin: str) -> None:
-        problem = None
-        if not allow:
+    def _keep(self, path: str, allow: Allow, origin: str, problem: str | None = None) -> None:
+        """Carries a rule, unless somebody has just named its path."""
+        if path.casefold() in self._spoken_for:
+            return
+        if not allow and not problem:
             problem = (
                 f"it seems to come from {self._shown(origin)}, and no group may see it both there and here. "
                 f'Say who may with --allow "{path}=GROUPS"'
@@ -243,18 +273,18 @@ class Carrier:
         return place.removeprefix(self._policy.root)
 
 
-def mistyped_rows(policy: Policy, names: Collection[str], once_known: Iterable[str]) -> dict[str, str]:
+def mistyped_rows(policy: Policy, names: Collection[str], other_paths: Iterable[str]) -> dict[str, str]:
     """Finds the files that a manifest's row may have been meant for, if that row has never named anything.
 
     Args:
         policy: The folder's policy.
         names: The files that are in the folder.
-        once_known: Every restricted file that was ever seen in it.
+        other_paths: What else a row may rightly name: files that were there once, and what is not indexed.
 
     Returns:
         For each file to withhold, the reason.
     """
-    real_paths = all_paths([*names, *once_known])
+    real_paths = all_paths([*names, *other_paths])
     mistyped = [row for row in policy.listed if row.restricts and row.path.casefold() not in real_paths]
     if not mistyped:
         return {}
@@ -269,9 +299,15 @@ def mistyped_rows(policy: Policy, names: Collection[str], once_known: Iterable[s
         for pattern in _with_one_part_open(path):
             lookalikes[pattern].append(path)
 
-    withheld = {}
+    # Stale rows come by the hundred, and those that differ in one part stand for the same files.
+    suspicions = {}
     for row in mistyped:
-        meant = [path for pattern in _with_one_part_open(row.path.casefold()) for path in lookalikes.get(pattern, ())]
+        patterns = [pattern for pattern in _with_one_part_open(row.path.casefold()) if pattern in lookalikes]
+        suspicions[tuple(patterns), row.allow] = row
+
+    withheld = {}
+    for (matched, _), row in suspicions.items():
+        meant = [path for pattern in matched for path in lookalikes[pattern]]
         for path in set(meant or files_below) - ruled_paths:
             for name in files_below[path]:
                 nearest = next((rule for rule in policy.matching(name) if rule.allow is not None), Rule("", PUBLIC))
@@ -293,6 +329,10 @@ def all_paths(names: Iterable[str]) -> set[str]:
 def _with_one_part_open(path: str) -> list[tuple[str, ...]]:
     parts = path.split("/") if path else []
     return [(*parts[:position], "*", *parts[position + 1 :]) for position in range(len(parts))]
+
+
+def _folder_of(path: str) -> str:
+    return path.rpartition("/")[0].casefold()
 
 
 def _last_part(path: str) -> str:

@@ -92,6 +92,7 @@ class Policy:
         manifest: The manifest's absolute path.
         listed: The manifest's rows when it was last read.
         carried: The rules that followed moved and linked files here.
+        renamed: The paths of rules, in lower case, whose folders were found again under another name.
         ignore: Patterns of files to pass over.
         columns: For a field, the column that the user named for it.
         data_fields: Fields that look like access, but that the user declared to be data.
@@ -104,6 +105,7 @@ class Policy:
     manifest: str | None = None
     listed: tuple[Rule, ...] = ()
     carried: tuple[Rule, ...] = ()
+    renamed: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     data_fields: tuple[str, ...] = ()
@@ -148,6 +150,16 @@ class Policy:
             ocr=self.ocr or given.ocr,
         )
 
+    def added_since(self, earlier: Self | None) -> Self:
+        """Returns this policy with only the rules and manifest rows that an earlier one lacked.
+
+        Args:
+            earlier: The folder's policy before this run, if it had one.
+        """
+        known = {*earlier.rules, *earlier.listed} if earlier else set()
+        rules = tuple(rule for rule in self.rules if rule not in known)
+        return replace(self, rules=rules, listed=tuple(row for row in self.listed if row not in known), carried=())
+
     def to_json(self) -> str:
         """Returns the stored form."""
         return json.dumps({name: getattr(self, name) for name in self.__dataclass_fields__}, default=Rule.to_dict)
@@ -162,7 +174,7 @@ class Policy:
         fields = json.loads(text)
         for name in ("rules", "listed", "carried"):
             fields[name] = tuple(map(Rule.from_dict, fields.get(name, ())))
-        for name in ("ignore", "data_fields"):
+        for name in ("renamed", "ignore", "data_fields"):
             fields[name] = tuple(fields.get(name, ()))
         return cls(**fields)
 

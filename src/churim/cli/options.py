@@ -1,6 +1,5 @@
 """The options that several commands share. Those of the settings are made from the fields of `Settings`."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -15,12 +14,10 @@ from churim.cli.builders import shared as shared
 from churim.core.errors import InputError
 from churim.core.overrides import RERANKER_GROUPS
 from churim.core.settings import Profile, Settings
+from churim.core.trace import check_log
 from churim.core.validation import Group
 from churim.protocols import Retriever
 from churim.text.cells import parse_day
-
-_START_OF_A_LOG = re.compile(rb'\{"format": \d+, "query": ')
-_STANDARD_STREAMS = ("/dev/stdout", "/dev/stderr")
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 _INDEX = Option("--index", metavar="LOCATION", help="The index's folder, or s3://bucket/prefix.")
@@ -41,12 +38,9 @@ _SettingsFile = Annotated[Path | None, _model_option("Settings saved by tune; al
 
 
 def _check_log(path: Path | None) -> Path | None:
-    """Goes by what the file holds, which protects every input under any of its names: keys, settings or a document."""
-    if path and path.is_file() and str(path) not in _STANDARD_STREAMS:
-        with path.open("rb") as file:
-            start = file.read(100)
-        if start and not _START_OF_A_LOG.match(start):
-            raise InputError(f"--log would append to {path}, which is not a request log. Name another file.")
+    """Refuses a wrong file before any model is loaded."""
+    if path:
+        check_log(path)
     return path
 
 

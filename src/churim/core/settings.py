@@ -240,7 +240,14 @@ class Settings(ValidatedModel):
         """Writes the settings as JSON, from which `load` gives equal ones.
 
         Args:
-            path: The file.
+            path: The file. One that holds anything but settings is left alone, with an `InputError`.
         """
+        if Path(path).is_file() and Path(path).stat().st_size:
+            try:
+                self.load(path)
+            except InputError as error:
+                raise InputError(
+                    f"{path} is not a settings file, and would be overwritten. Name another file."
+                ) from error
         fields = {"format": _FORMAT, **self.model_dump(mode="json")}
         Path(path).write_text(json.dumps(fields, indent=2) + "\n")

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from churim.core.records import Hit, LogitScale, Passage, ScoreKind, Span, Terms
 from churim.core.unicode import canonical, repair
 
 _FORMAT = 3  # older formats only lack fields that have defaults
+_START_OF_A_LOG = re.compile(rb'\{"format": \d+, "query": ')
+_STANDARD_STREAMS = ("/dev/stdout", "/dev/stderr")
 _LOGGED_PASSAGE_FIELDS = ("id", "number", "start", "page", "title", "series")
 
 
@@ -247,6 +250,19 @@ class Trace:
         if fields.get("scale"):
             fields["scale"] = LogitScale(**fields["scale"])
         return cls(**fields)
+
+
+def check_log(path: str | Path) -> None:
+    """Raises `InputError` if a file holds something other than traces, which appending to it would spoil.
+
+    Args:
+        path: The log, which need not exist.
+    """
+    if Path(path).is_file() and str(path) not in _STANDARD_STREAMS:
+        with Path(path).open("rb") as file:
+            start = file.read(100)
+        if start and not _START_OF_A_LOG.match(start):
+            raise InputError(f"The log would be appended to {path}, which is not a request log. Name another file.")
 
 
 def find_logged(log: str | Path, request: str) -> Trace:

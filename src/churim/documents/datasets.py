@@ -1,17 +1,17 @@
 """Files of many records to documents. A faulty record is refused alone."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from churim.access.fields import ACCESS_FIELDS, may_mean_allow
+from churim.access.fields import ACCESS_FIELDS, may_mean_allow, standard_name
 from churim.core.errors import InputError
 from churim.core.records import Document
 from churim.documents import tables
 from churim.documents.records import FIELDS, Refusal, from_record, record_id, with_columns
-from churim.documents.tables import Grid, Names, Records
+from churim.documents.tables import Grid, IsHeader, Names, Records
 from churim.text.cells import plain_name
 
 Found = Iterator[Document | Refusal]
@@ -47,10 +47,12 @@ class RecordTable:
 
     Args:
         columns: For a field, the column that the user named for it.
+        data_fields: Names that look like access, but that the user declared to be data.
     """
 
-    def __init__(self, columns: Mapping[str, str]) -> None:
+    def __init__(self, columns: Mapping[str, str], data_fields: Collection[str] = ()) -> None:
         self._columns = columns
+        self._data_fields = set(map(plain_name, data_fields))
         self._places = count(1)
 
     def is_header(self, cells: list[str]) -> bool:
@@ -70,6 +72,31 @@ class RecordTable:
         named = self.fields_named(cells)
         is_bare_remark = named == {"text"} and "내용" in map(plain_name, cells)
         return "allow" in named or ("text" in named and not is_bare_remark)
+
+    def under_header(self, grid: Grid, is_header: IsHeader) -> tuple[list[str] | None, Grid]:
+        """Finds the header as `tables.under_header` does, and refuses one that may be a row of data about access.
+
+        Args:
+            grid: The rows.
+            is_header: `is_header` or `holds_records`.
+        """
+        widest_above = 0
+
+        def is_sure_header(cells: list[str]) -> bool:
+            nonlocal widest_above
+            width = sum(bool(cell.strip()) for cell in cells)
+            if not is_header(cells):
+                widest_above = max(widest_above, width)
+                return False
+            unclear = self._unclear(with_columns(cells, self._columns))
+            if unclear and width <= widest_above and "text" not in self.fields_named(cells):
+                raise InputError(
+                    f"its cell {unclear[0]!r} may head a column that says who can see the rows below. "
+                    f"If it does, move that row to the top; if it is data, index with --data-field {unclear[0]}"
+                )
+            return True
+
+        return tables.under_header(grid, is_sure_header)
 
     def documents(self, name: str, header: list[str], body: Grid) -> Found:
         """Returns a document or a refusal for each row.
@@ -94,7 +121,7 @@ class RecordTable:
             grid: The rows, among the first of which no header was found.
         """
         for line, cells in grid:
-            might_be_header = isinstance(cells, list) and any(map(may_mean_allow, cells))
+            might_be_header = isinstance(cells, list) and any(map(self._may_mean_allow, cells))
             if might_be_header and isinstance(cells, list) and "text" in self.fields_named(cells):
                 raise InputError(f"line {line} looks like a header with an access column; move it to the top")
             yield line, cells
@@ -107,7 +134,13 @@ class RecordTable:
         """
         names = with_columns(cells, self._columns)
         fields = {field for field in _TABLE_FIELDS if tables.names_any(names, _TABLE_FIELDS, field)}
-        return fields | {"allow"} if any(map(may_mean_allow, names)) else fields
+        return fields | {"allow"} if any(map(self._may_mean_allow, names)) else fields
+
+    def _may_mean_allow(self, name: str) -> bool:
+        return may_mean_allow(name) and plain_name(name) not in self._data_fields
+
+    def _unclear(self, names: list[str]) -> list[str]:
+        return [name for name in names if self._may_mean_allow(name) and not standard_name(name)]
 
 
 def all_sound(found: Iterable[Document | Refusal]) -> Iterator[Document]:

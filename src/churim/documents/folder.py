@@ -6,14 +6,15 @@ import re
 import stat
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from churim.access.rules import described_file, place_of
+from churim.access.moves import CONTENT_MARK
+from churim.access.rules import described_file, lineage, place_of
 from churim.core.errors import InputError
 from churim.core.unicode import canonical
 from churim.documents.datasets import Found
@@ -21,7 +22,6 @@ from churim.documents.decoding import read_text
 from churim.documents.readers import Columns, read_file
 
 IGNORE_FILE = ".churimignore"
-CONTENT_MARK = "sha256:"
 
 _NEVER_DOCUMENTS = re.compile(r"\.|~\$|(?:thumbs\.db|desktop\.ini)$", re.IGNORECASE)  # ~$ marks Office's lock files
 _GET_INODE_GENERATION = 0x80087601  # Linux's FS_IOC_GETVERSION
@@ -45,17 +45,18 @@ class SourceFile:
     stamp: str = ""
     described_path: str | None = None
 
-    def read(self, document_id: str, columns: Columns, ocr: bool = False) -> Found:
+    def read(self, document_id: str, columns: Columns, ocr: bool = False, data_fields: Collection[str] = ()) -> Found:
         """Returns the file's documents. Raises `InputError` for a fault of the file, and `OSError` for one of the disk.
 
         Args:
             document_id: The file's id.
             columns: For a field, the column that the user named for it.
             ocr: Whether Tesseract reads a PDF's scanned pages.
+            data_fields: Names that look like access, but that the user declared to be data.
         """
         if not stat.S_ISREG(Path(self.path).stat().st_mode):
             raise InputError("it is not a regular file, and links to folders are not followed")
-        return read_file(Path(self.path), document_id, columns, ocr)
+        return read_file(Path(self.path), document_id, columns, ocr, data_fields)
 
     def marks(self) -> frozenset[str]:
         """Returns what stays the same when the file moves: its content's hash, and its identity on the disk."""
@@ -79,11 +80,15 @@ class Listing:
     Attributes:
         files: The files to index, by name.
         unavailable: The subfolders that are empty or cannot be listed, as a lost mount is, each with which it is.
+        folders: The subfolders that were entered.
+        passed_over: The files and subfolders, in lower case, that are there but are ignored or unavailable.
         links: For a file that is a link, the absolute paths of its target and of its other names.
     """
 
     files: list[SourceFile] = field(default_factory=list)
     unavailable: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    passed_over: set[str] = field(default_factory=set)
     links: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _ignore_specs: dict[str, GitIgnoreSpec] = field(default_factory=dict)
 
@@ -97,6 +102,14 @@ class Listing:
             name.startswith(folder) and spec.match_file(name.removeprefix(folder).casefold())
             for folder, spec in self._ignore_specs.items()
         )
+
+    def passes_over(self, name: str) -> bool:
+        """Whether a path is, or lies in, something that is there but is not indexed.
+
+        Args:
+            name: The path below the indexed folder.
+        """
+        return not self.passed_over.isdisjoint(lineage(name))
 
     def add_patterns(self, path: Path, folder: str, patterns: Iterable[str] = ()) -> None:
         """Takes in a folder's patterns, which are written as for git and match in any letter case.
@@ -137,7 +150,10 @@ def list_files(root: Path, patterns: Iterable[str] = (), exclude: Iterable[Path]
     except OSError as error:
         raise InputError(f"Cannot list {root}: {error.strerror}.") from error
     listing = walk.listing
-    listing.files = [file for file in _with_ocr_texts(listing.files) if not listing.ignores(file.name)]
+    files = _with_ocr_texts(listing.files)
+    ignored = {file.name for file in files if listing.ignores(file.name)}
+    listing.files = [file for file in files if file.name not in ignored]
+    listing.passed_over |= {name.casefold().rstrip("/") for name in (*ignored, *listing.unavailable)}
     for names in walk.hard_links.values():
         for name in names:
             listing.links[name] += [f"{place_of(root)}/{other}" for other in names if other != name]
@@ -156,13 +172,16 @@ class _Walk:
             self.listing.unavailable[name] = "is empty"
         self.listing.add_patterns(Path(path, IGNORE_FILE), name, patterns)
         for entry in entries:
-            if _NEVER_DOCUMENTS.match(entry.name) or entry.path in self._exclude:
-                continue
             entry_name = name + canonical(entry.name)
-            if not entry.is_dir(follow_symlinks=False):
-                self.add_file(entry.path, entry_name, entry.is_symlink())
-            elif not self.listing.ignores(f"{entry_name}/"):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            is_ignored = is_folder and self.listing.ignores(f"{entry_name}/")
+            if is_ignored or _NEVER_DOCUMENTS.match(entry.name) or entry.path in self._exclude:
+                self.listing.passed_over.add(entry_name.casefold())
+            elif is_folder:
+                self.listing.folders.append(entry_name)
                 self._add_subfolder(entry.path, f"{entry_name}/")
+            else:
+                self.add_file(entry.path, entry_name, entry.is_symlink())
 
     def add_file(self, path: str, name: str, is_symlink: bool) -> None:
         try:

@@ -1,7 +1,7 @@
 """Plain text and Markdown, with their front matter."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from churim.core.errors import InputError
 from churim.core.records import Document
 from churim.documents.records import FIELDS, from_record
 from churim.documents.tables import rename
+from churim.text.cells import plain_name
 
 _FRONT_MATTER = re.compile(r"\s*---[^\S\r\n]*[\r\n](.*?)[\r\n](?:---|\.\.\.)[^\S\r\n]*(?:\r\n?|\n|\Z)", re.DOTALL)
 _HEADING = re.compile(r"\s*#[^\S\r\n]+([^\r\n]+)")
@@ -21,12 +22,13 @@ _HEAD_CHARACTERS = 4000
 _HEAD_LINES = 5  # with text, among which access may have been written without a fence, or a fence may open
 
 
-def read_prose(name: str, text: str) -> Document:
+def read_prose(name: str, text: str, data_fields: Collection[str] = ()) -> Document:
     """Makes a document of a text file, and refuses one whose access is written where it would not be read.
 
     Args:
         name: The document's id.
         text: The file's content. YAML front matter gives its fields, and a leading `#` heading its title.
+        data_fields: Names that look like access, but that the user declared to be data.
     """
     fields: dict[str, Any] = {}
     front_matter = _FRONT_MATTER.match(text)
@@ -40,10 +42,11 @@ def read_prose(name: str, text: str) -> Document:
     for key in _access_keys(text[: max(_HEAD_CHARACTERS, front_matter.end() if front_matter else 0)]):
         field = standard_name(key)
         was_read = key in fields or (field or "allow") in fields
-        if not was_read:
+        if not was_read and plain_name(key) not in map(plain_name, data_fields):
             raise InputError(
                 f"it names {key!r} outside its front matter. "
-                f"Begin the file with a line `{field or 'allow'}: VALUE` between two lines of ---"
+                f"Begin the file with a line `{field or 'allow'}: VALUE` between two lines of ---, "
+                f"or if it is only text, index with --data-field {key!r}"
             )
 
     if front_matter and fields:

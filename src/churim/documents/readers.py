@@ -1,6 +1,6 @@
 """Which reader a file gets. A reader's module is imported when it is first needed, so that commands start quickly."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from churim.core.errors import InputError
@@ -28,7 +28,9 @@ TABLES = (*JSON, *DELIMITED, ".parquet", *WORKBOOKS)
 ENDINGS = (*PROSE, *TABLES, *_WEB_PAGES, *_OFFICE)
 
 
-def read_file(path: Path, name: str, columns: Columns | None = None, ocr: bool = False) -> Found:
+def read_file(
+    path: Path, name: str, columns: Columns | None = None, ocr: bool = False, data_fields: Collection[str] = ()
+) -> Found:
     """Reads a file's documents, and names the records and pages that cannot be read.
 
     Args:
@@ -36,6 +38,7 @@ def read_file(path: Path, name: str, columns: Columns | None = None, ocr: bool =
         name: Its id, which is its path below the indexed folder.
         columns: The columns that the user named, by field.
         ocr: Whether Tesseract reads a PDF's scanned pages.
+        data_fields: Names that look like access, but that the user declared to be data.
 
     Raises:
         InputError: With the reason why the rest of the file cannot be read.
@@ -47,15 +50,15 @@ def read_file(path: Path, name: str, columns: Columns | None = None, ocr: bool =
     is_streamed = ending in (*JSON, *DELIMITED, ".parquet")
     if not is_streamed and path.stat().st_size > limit:
         raise too_large("it", limit)
-    for found in _documents(path, ending, name, columns or {}, ocr):
+    for found in _documents(path, ending, name, columns or {}, ocr, data_fields):
         if isinstance(found, Document) and len(found.text) > MAX_TEXT:
             raise too_large("its text", MAX_TEXT)
         yield found
 
 
-def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool) -> Found:
+def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool, data_fields: Collection[str]) -> Found:
     if ending in PROSE:
-        yield FileDocument(**vars(read_prose(name, decode(path.read_bytes()))), file=name)
+        yield FileDocument(**vars(read_prose(name, decode(path.read_bytes()), data_fields)), file=name)
     elif ending in JSON:
         yield from from_records(name, tables.json_records(read_lines(path)), columns)
     elif ending == ".parquet":
@@ -64,7 +67,7 @@ def _documents(path: Path, ending: str, name: str, columns: Columns, ocr: bool) 
         from churim.documents.spreadsheets import read_delimited, read_workbook
 
         read = read_delimited if ending in DELIMITED else read_workbook
-        yield from read(path, name, columns)
+        yield from read(path, name, columns, data_fields)
     else:
         content = _content(path, ending, ocr)
         document = file_document(name, content)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,31 +25,33 @@ from churim.documents.workbooks import Area, Sheet, read_sheets
 _UNNAMED_SHEET = re.compile(r"(?:Sheet|시트)\s?\d*")
 
 
-def read_delimited(path: Path, name: str, columns: Mapping[str, str]) -> Found:
+def read_delimited(path: Path, name: str, columns: Mapping[str, str], data_fields: Collection[str] = ()) -> Found:
     """Reads a CSV or TSV file. A list of documents is streamed.
 
     Args:
         path: The file.
         name: Its id.
         columns: The columns that the user named, by field.
+        data_fields: Names that look like access, but that the user declared to be data.
     """
-    table = RecordTable(columns)
-    header, body = tables.under_header(tables.delimited(read_lines(path), table.is_header), table.is_header)
+    table = RecordTable(columns, data_fields)
+    header, body = table.under_header(tables.delimited(read_lines(path), table.is_header), table.is_header)
     if header:
         yield from (_from_file(found, name) for found in table.documents(name, header, body))
     else:
         yield file_document(name, Content(table_blocks(list(_cells(table.without_header(body)).values()))))
 
 
-def read_workbook(path: Path, name: str, columns: Mapping[str, str]) -> Found:
+def read_workbook(path: Path, name: str, columns: Mapping[str, str], data_fields: Collection[str] = ()) -> Found:
     """Reads a workbook without what it hides. The sheets that are no list of documents make one, a page each.
 
     Args:
         path: The file.
         name: Its id.
         columns: The columns that the user named, by field.
+        data_fields: Names that look like access, but that the user declared to be data.
     """
-    table = RecordTable(columns)
+    table = RecordTable(columns, data_fields)
     content = Content()
     records: list[tuple[str, Document | Refusal]] = []
     for number, sheet in enumerate(read_sheets(path), 1):
@@ -57,7 +59,7 @@ def read_workbook(path: Path, name: str, columns: Mapping[str, str]) -> Found:
             content.hidden["sheets"] += 1
             continue
         heading = "" if _UNNAMED_SHEET.fullmatch(sheet.name) else sheet.name
-        header, body = tables.under_header(sheet.rows, table.holds_records)
+        header, body = table.under_header(sheet.rows, table.holds_records)
         if header:
             # A hidden column that says who may see a row still binds it.
             binding = {

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from churim.access.decision import Access, doubt_about_moved_record, stored_copy_by_content
+from churim.access.groups import narrowest
 from churim.access.rules import Ruling
 from churim.core.errors import InputError
 from churim.core.records import PUBLIC, Document
@@ -188,6 +189,11 @@ class Ingestion:
             return replace(entry, record_hash=content, stored_copy=copy, problem=doubt)
 
         owner = self._owners.get(entry.id)
+        if owner is None and entry.id == job.file_id:
+            # A table whose header was mistyped is now one document, which holds the text of all its records.
+            records = (self._owners[name].access for name in self._released[job.file_id])
+            allow = narrowest(access.allow for access in records if access)
+            return replace(entry, stored_copy=Access(allow, "kept"))
         if owner and owner.access:
             has_moved = owner.file != job.file_id and owner.file not in job.came_from
             if doubt := doubt_about_moved_record(entry.document, job.ruling, owner.access, has_moved):

@@ -75,7 +75,7 @@ class Job:
             return
         is_empty = True
         try:
-            for found in self.file.read(self.file_id, self.policy.columns, self.policy.ocr):
+            for found in self.file.read(self.file_id, self.policy.columns, self.policy.ocr, self.policy.data_fields):
                 is_empty = False
                 yield self._checked(found) if isinstance(found, Document) else found
         except OSError as error:

@@ -1,12 +1,12 @@
 """Narrowing what is stored, before a run embeds anything. So a restriction lands even if the run then fails."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from churim.access.decision import Access, decide, under_new_rules
-from churim.access.groups import is_within, narrowest
+from churim.access.groups import describe, is_within, narrowest
 from churim.access.rules import RuleBook
 from churim.core.records import Document
 from churim.core.unicode import canonical
@@ -30,17 +30,21 @@ class StoredDocument(NamedTuple):
     record_hash: str | None
 
 
-def land_restrictions(writer: Writer, survey: Survey) -> None:
+def land_restrictions(writer: Writer, survey: Survey) -> list[str]:
     """Remembers a run's rules, and withholds or narrows every stored document that is about to be seen by fewer people.
 
     Args:
         writer: The index's writer.
         survey: What the run has found.
+
+    Returns:
+        Notes on the directly added documents whose groups have changed.
     """
     policy = survey.policy
+    regrouped: Counter[str] = Counter()
     has_new_rules = policy != writer.latest().rule_book.policies.get(policy.source)
     if has_new_rules or survey.has_older_rows:
-        writer.remember(policy, survey.changed_records, lambda snapshot: _under_rules(snapshot, survey))
+        writer.remember(policy, survey.changed_records, lambda snapshot: _under_rules(snapshot, survey, regrouped))
     elif survey.changed_records:
         writer.remember(policy, survey.changed_records)
     writer.remove([record.key for record in survey.dropped_records], "key")
@@ -65,6 +69,11 @@ def land_restrictions(writer: Writer, survey: Survey) -> None:
     writer.set_access(to_narrow)
     for problem, ids in to_withhold.items():
         writer.withhold(ids, problem)
+    return [
+        f"By the folders' rules, {count} directly added documents are now for {groups}. "
+        "To change that, add them again with an allow of their own."
+        for groups, count in regrouped.items()
+    ]
 
 
 def unavailable_problem(folder: str) -> str:
@@ -114,10 +123,11 @@ def stored_documents(snapshot: Snapshot, jobs: Iterable[Job]) -> dict[str, list[
     return dict(documents)
 
 
-def _under_rules(snapshot: Snapshot, survey: Survey) -> Mapping[Access, list[str]]:
-    """The new access of stored documents in any folder, and of those that were added directly."""
+def _under_rules(snapshot: Snapshot, survey: Survey, regrouped: Counter[str]) -> Mapping[Access, list[str]]:
+    """The new access of stored documents in any folder, and of direct adds, which `regrouped` counts by groups."""
     before: RuleBook = snapshot.rule_book
     after = before.replacing(survey.policy)
+    only_new_rules = RuleBook([survey.policy.added_since(before.policies.get(survey.policy.source))])
     rulings_of_file = {}
     for key, record in survey.all_records.items():
         place = place_of_record(record)
@@ -136,11 +146,14 @@ def _under_rules(snapshot: Snapshot, survey: Survey) -> Mapping[Access, list[str
         if old == new and row["basis"] is not None:
             continue
         stored = to_access(row)
-        access = under_new_rules(stored, old, new, from_file)
+        access = under_new_rules(stored, old, new, None if from_file else only_new_rules.for_id(row["id"]))
         if new.problem and row["source"] != survey.policy.source and stored.basis != "own":
             access = replace(access, allow=(), basis="rule")  # this folder's own files are withheld by name
-        if (access.allow, access.validity) != (stored.allow, stored.validity):
+        # A file's basis is mended when it is read, but nothing reads a direct add again.
+        if access != (replace(stored, basis=access.basis) if from_file else stored):
             changes[access].append(row["id"])
+        if not from_file and access.allow != stored.allow:
+            regrouped[describe(access.allow)] += 1
     return changes
 
 

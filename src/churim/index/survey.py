@@ -1,19 +1,20 @@
 """Comparing a folder with what the index knows of it: what is new, changed, moved, gone or out of reach."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from churim.access.groups import Allow, narrowest
-from churim.access.moves import Carrier, KnownFile, Move, mistyped_rows, trace_moves
-from churim.access.rules import Policy, Rule, Ruling, lineage, place_of
+from churim.access.groups import Allow, is_within, narrowest
+from churim.access.moves import CONTENT_MARK, Carrier, KnownFile, Move, mistyped_rows, trace_moves
+from churim.access.rules import Policy, Rule, RuleBook, Ruling, lineage, place_of
 from churim.core.errors import InputError
 from churim.core.records import PUBLIC
 from churim.core.unicode import canonical
-from churim.documents.folder import CONTENT_MARK, Listing
+from churim.documents.folder import Listing
 from churim.index import filters
 from churim.index.jobs import Job
 from churim.index.schema import FILE_ROW, STORED_ACCESS_COLUMNS, FileRecord, to_access
@@ -36,7 +37,7 @@ def known_files(snapshot: Snapshot, where: str = "true") -> dict[FileKey, FileRe
         policy = snapshot.rule_book.policies.get(source, Policy(source))
         unprefixed = file_id.removeprefix(policy.prefix)
         names = (unprefixed, *(file_id[start:] for start in range(file_id.rfind("/") + 2)))
-        name = next((name for name in names if os.path.lexists(f"{source}/{name}")), unprefixed)
+        name = next((name for name in names if _exists(source, name)), unprefixed)
         records[source, file_id] = FileRecord(source, file_id, name.lstrip("/"))
     return records
 
@@ -48,6 +49,11 @@ def place_of_record(record: FileRecord) -> str:
         record: The file.
     """
     return f"{place_of(record.source).rstrip('/')}/{record.name}"
+
+
+def _exists(source: str, name: str) -> bool:
+    """Names are stored composed, but those that came from macOS are decomposed on the disk."""
+    return any(os.path.lexists(f"{source}/{unicodedata.normalize(form, name)}") for form in ("NFC", "NFD"))
 
 
 class Survey:
@@ -139,16 +145,24 @@ class Survey:
         place = place_of_record(record)
         marks = frozenset(record.marks)
         if record.last_allow is not None:
+            # Once it has been found again, its new place answers for it, where somebody may have opened it since.
+            found = marks & self._marks_in_use
+            if any(not mark.startswith(CONTENT_MARK) for mark in found):
+                marks -= found
             return KnownFile(place, marks, record.last_allow, just_left=False)
         if record.source == self.policy.source and record.file_id in self._earlier:
             now = self._records.get(record.file_id)
             has_left = now is None
             marks = marks.difference(now.marks if now else ())
         else:
-            has_left = not os.path.lexists(place)
+            has_left = not _exists(record.source, record.name)
             if not has_left:  # the same content elsewhere is a copy, but the same file is a link
                 marks = frozenset(mark for mark in marks if not mark.startswith(CONTENT_MARK))
         return KnownFile(place, marks, self._stored_allow.get((record.source, record.file_id), PUBLIC), has_left)
+
+    @cached_property
+    def _marks_in_use(self) -> set[str]:
+        return {mark for record in self.all_records.values() if record.last_allow is None for mark in record.marks}
 
     @cached_property
     def _stored_allow(self) -> dict[FileKey, Allow]:
@@ -193,6 +207,12 @@ class Survey:
         lasting = tuple(mark for mark in record.marks if not mark.endswith(":"))
         self.changed_records.append(replace(record, marks=lasting, counts={}, last_allow=tuple(allow)))
 
+    @cached_property
+    def _idle_paths(self) -> set[str]:
+        """The paths of the rules that name something that is there, but is not indexed."""
+        rules = (*self.policy.rules, *self.policy.listed)
+        return {rule.path.casefold() for rule in rules if self._listing.passes_over(rule.path)}
+
     def _carry_rules(self, given: Sequence[Rule], moves: Sequence[Move], out_of_reach: list[str]) -> None:
         names = [file.name for file in self._listing.files] + out_of_reach
         earlier_names = [record.name for record in self._present_before.values()]
@@ -200,45 +220,49 @@ class Survey:
             earlier_names = names + [rule.path for rule in self.policy.carried]
         carrier = Carrier(self._snapshot.rule_book, self.policy, given, names, earlier_names)
         carrier.follow(moves)
+        carrier.withhold_undated(moves)
         if self._listing.links:
             allow_at = {place_of_record(self.all_records[key]): allow for key, allow in self._stored_allow.items()}
             links = self._listing.links.items()
             carrier.follow(Move(name, to, allow_at.get(to, PUBLIC), True) for name, places in links for to in places)
         if not self._is_one_file:
-            carrier.cover_lost_rules(moves, (record.name for record in self._earlier.values()))
+            carrier.cover_lost_rules(moves, (record.name for record in self._earlier.values()), self._idle_paths)
         self.policy = carrier.finish(earlier_names if self._is_one_file else ())
         self.notes += carrier.notes
 
     def _jobs(self, moves: Sequence[Move]) -> Iterator[Job]:
         policy = self.policy
         book = self._snapshot.rule_book.replacing(policy)
-        withheld = self._links_to_ignored_files()
+        withheld = self._links_to_ignored_files() | self._stricter_ocr_texts(book)
         if not self._is_one_file:
             names = [file.name for file in self._listing.files]
-            withheld |= mistyped_rows(policy, names, (record.name for record in self._earlier.values()))
+            once_known = [record.name for record in self._earlier.values()]
+            withheld |= mistyped_rows(policy, names, [*once_known, *self._listing.folders, *self._idle_paths])
         id_at = {place_of_record(record): record.file_id for record in self._earlier.values()} if moves else {}
         came_from = defaultdict(set)
         for move in moves:
             came_from[move.name].add(id_at.get(move.origin, ""))
 
         for file_id, file in self._files.items():
-            ruling = (
-                Ruling(problem=withheld[file.name]) if file.name in withheld else book.for_file(policy.root + file.name)
-            )
-            job = Job(
-                file,
-                self._records[file_id],
-                policy,
-                ruling,
-                self._snapshot.layout.cutting,
-                frozenset(came_from.get(file.name, ())),
-            )
+            ruling = book.for_file(policy.root + file.name)
+            if file.name in withheld:
+                ruling = Ruling(problem=withheld[file.name])
+            record = self._records[file_id]
+            origins = frozenset(came_from.get(file.name, ()))
+            job = Job(file, record, policy, ruling, self._snapshot.layout.cutting, origins)
             # Counting shows up a run that stopped halfway, and a document that was deleted or withheld since.
-            is_done = job.record.fingerprint == job.fingerprint and job.record.counts == self._stored_counts.get(
-                file_id
-            )
+            is_done = record.fingerprint == job.fingerprint and record.counts == self._stored_counts.get(file_id)
             if not is_done:
                 yield job
+
+    def _stricter_ocr_texts(self, book: RuleBook) -> dict[str, str]:
+        """OCR text is indexed under its scan's name, so a rule on the text alone would be passed by."""
+        withheld = {}
+        for name in (file.name for file in self._listing.files if file.described_path):
+            scan, text = (book.for_file(self.policy.root + path).access for path in (name, f"{name}.txt"))
+            if not is_within(scan.get("allow", PUBLIC), text.get("allow", PUBLIC)):
+                withheld[name] = f"its text {name}.txt has a stricter rule. Give {name} that rule too"
+        return withheld
 
     def _links_to_ignored_files(self) -> dict[str, str]:
         root = self.policy.root

@@ -10,10 +10,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from churim.access.eligibility import Eligibility
+from churim.access.groups import narrowest
 from churim.access.moves import all_paths
-from churim.access.rules import Policy, Rule, covers, place_of
+from churim.access.rules import Policy, Rule, RuleBook, covers, place_of
 from churim.core.errors import InputError
-from churim.core.records import UNREAD_PAGES
+from churim.core.records import PUBLIC, UNREAD_PAGES
 from churim.core.unicode import repair
 from churim.documents.folder import Listing, list_files
 from churim.documents.manifest import read_manifest
@@ -128,16 +129,16 @@ class _Run:
         self._mistake: InputError | None = None
 
         snapshot = index.snapshot()
-        policies = snapshot.rule_book.policies if snapshot else {}
-        self._remembered = policies.get(given.source, Policy(given.source))
+        book = snapshot.rule_book if snapshot else RuleBook([])
+        self._remembered = book.policies.get(given.source, Policy(given.source))
         self._policy = given if forget else self._remembered.joined(given)
-        self._read_manifest()
         own_files = [Path(path).resolve() for path in (index.folder, self._policy.manifest) if path]
         self._listing = list_files(root, self._policy.ignore, own_files)
         if not self._listing.files and not self._listing.unavailable and not any(root.glob("*")):
             # An unmounted share looks like an empty folder.
             raise InputError(f"{root} holds no files, so the index was left as it is.")
-        self._check_rules()
+        self._check_rules(book)
+        self._read_manifest()
         if not self._listing.files and not snapshot:
             raise InputError(f"{root} holds no files.")
         if self._mistake and not snapshot:
@@ -146,7 +147,7 @@ class _Run:
     def finish(self, progress: Progress | None) -> SyncReport:
         writer = self._index.writer()
         survey = Survey(writer.latest(), self._listing, self._policy, self._given.rules, self._root.is_file())
-        land_restrictions(writer, survey)
+        self._report.notes += land_restrictions(writer, survey)
         if self._mistake:
             raise self._mistake
 
@@ -183,23 +184,33 @@ class _Run:
                 self._mistake = error
                 self._policy = self._remembered.joined(replace(self._given, manifest=None))
 
-    def _check_rules(self) -> None:
+    def _check_rules(self, book: RuleBook) -> None:
         """A mistyped path would leave its folder public."""
+        if not self._given.rules:
+            return
         folder = Path(self._policy.source)
-        paths = all_paths(file.name for file in self._listing.files) if self._given.rules else set()
-        remembered = {rule.path.casefold() for rule in self._remembered.rules}
+        paths = all_paths([*(file.name for file in self._listing.files), *self._listing.folders])
+        paths |= {rule.path.casefold() for rule in self._remembered.rules}
         mistyped = [
             rule
             for rule in self._given.rules
-            if rule.path.casefold() not in paths | remembered
-            and (".." in rule.path.split("/") or not (folder / rule.path).exists())
+            if rule.path.casefold() not in paths and (".." in rule.path.split("/") or not (folder / rule.path).exists())
         ]
-        if mistyped:
-            self._mistake = InputError(f"The rule for {mistyped[0].path!r} names no file or folder below {folder}.")
-            # The other rules were meant to go with it, so one that would widen access must wait.
-            sound = [rule for rule in self._given.rules if rule not in mistyped and rule.restricts]
-            sound = [rule for rule in sound if rule.path and rule.path.casefold() not in remembered]
-            self._policy = self._remembered.joined(Policy(self._given.source, self._given.prefix, tuple(sound)))
+        if not mistyped:
+            return
+        advice = " Mend it, and give all of these rules again." if len(self._given.rules) > 1 else ""
+        self._mistake = InputError(f"The rule for {mistyped[0].path!r} names no file or folder below {folder}.{advice}")
+        # The other rules were meant to go with it, so they land only as far as they narrow.
+        narrowing = []
+        for rule in self._given.rules:
+            so_far = book.for_file(self._policy.root + rule.path).access.get("allow", PUBLIC)
+            if rule.allow is not None and rule.restricts and rule not in mistyped:
+                narrowing.append(replace(rule, allow=narrowest([so_far, rule.allow])))
+        prefix = self._given.prefix
+        self._given = Policy(
+            self._given.source, prefix, tuple(narrowing), self._given.manifest, ignore=self._given.ignore
+        )
+        self._policy = self._remembered.joined(self._given)
 
 
 def _take_over(writer: Writer, old_folder: Path, given: Policy) -> None:
