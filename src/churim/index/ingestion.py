@@ -138,7 +138,7 @@ class Ingestion:
             if isinstance(found, Refusal) and not found.identified:
                 is_whole_file = found.id == job.file_id
                 reading.fault = found.problem if is_whole_file else f"its record in {job.file_id} can no longer be read"
-                if is_whole_file and job.file_id in self._released[job.file_id]:
+                if is_whole_file and self._has_text_stored(job):
                     continue  # its stored copy is withheld below, and so keeps its vectors
             entry = self._entry(found, reading)
             self._claim(entry, reading)
@@ -260,6 +260,13 @@ class Ingestion:
     def _is_released(self, name: str) -> bool:
         owner = self._owners[name]
         return owner.source == self._source and name in self._released.get(owner.file, ())
+
+    def _has_text_stored(self, job: Job) -> bool:
+        """Whether a file's own id is stored with more than the problem that the same file had in the last run."""
+        if job.file_id not in self._released[job.file_id]:
+            return False
+        owner = self._owners[job.file_id]
+        return not owner.problem or owner.fingerprint != job.fingerprint
 
     def _has_restricted_lines(self, job: Job) -> bool:
         lines = (self._owners[name].access for name in self._released[job.file_id] if job.is_line_number(name))
