@@ -220,6 +220,38 @@ def test_a_record_without_an_id_is_known_by_its_text_and_not_its_line(index, sha
         assert (seen(index, "hr", word="wage"), len(seen(index, word="soup"))) == ([], 1)
 
 
+@pytest.mark.parametrize("new_id", [{"id": "y"}, {}])
+def test_a_record_that_loses_its_id_and_its_groups_at_once_is_withheld(index, share, new_id):
+    put(share / "a.jsonl", [{"id": "x", "text": "wage", "allow": ["hr"]}, {"id": "s", "text": "soup"}])
+    sync(index, share)
+    for soup in ("soup", "soup 2"):
+        put(share / "a.jsonl", [{**new_id, "text": "wage"}, {"id": "s", "text": soup}])
+        assert len(sync(index, share).skipped) == 1
+        assert (seen(index, "hr", word="wage"), seen(index, word="soup")) == ([], ["s"])
+    assert sync(index, share, rules=[Rule("a.jsonl", ["staff"])]).skipped == {}
+    assert len(seen(index, "staff", word="wage")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", "---\nallow: [hr]\n---\nwage"),
+        ("a.csv", "id,text,allow\n1,wage,hr\n"),
+        ("a.csv", "text,allow\nwage,hr\n"),
+        ("a.csv", "item,sum,allow\nwage,9000,hr\n"),
+    ],
+)
+def test_a_mistyped_field_does_not_hand_a_document_to_a_wider_rule(index, share, name, content):
+    put(share / name, content)
+    sync(index, share, rules=[STAFF])
+    for typo in ("alow", "allwo"):
+        put(share / name, content.replace("allow", typo))
+        sync(index, share, rules=[STAFF])
+        assert (seen(index, "staff", word="wage"), len(seen(index, "hr", word="wage"))) == ([], 1)
+    sync(index, share, rules=[Rule(name, ["legal"])])
+    assert (seen(index, "hr", word="wage"), len(seen(index, "legal", word="wage"))) == ([], 1)
+
+
 def test_a_record_that_moves_to_a_wider_file_is_withheld(index, share):
     put(share / "hr/a.jsonl", [{"id": "x", "text": "wage"}, {"id": "y", "text": "leave"}])
     sync(index, share, rules=[HR, STAFF])

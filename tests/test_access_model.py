@@ -30,6 +30,7 @@ class File:
     may_see: frozenset | None = None  # `None` until it has been indexed
     brought: frozenset | None = None  # who could see it before it moved
     has_stated: bool = False
+    last_stated: frozenset | None = None  # outlasts its front matter, until it gets another rule
     is_exact: bool = True  # whether everybody in `may_see` must see it too
 
 
@@ -75,6 +76,7 @@ class Share(RuleBasedStateMachine):
     def note_move(self, old, new):
         file = self.files[new] = self.files.pop(old)
         file.is_exact = False
+        file.last_stated = None
         if file.may_see is not None:
             file.brought = file.may_see | (file.brought or frozenset()) | self.invited(new)
             if file.has_stated:
@@ -150,8 +152,11 @@ class Share(RuleBasedStateMachine):
     def change_rule(self, choice, groups, fails):
         self.run_index()
         path = self.folders[choice % len(self.folders)]
+        ruled_before = {name: self.ruled(name) for name in self.files}
         self.rules[path] = groups
         for name, file in self.files.items():
+            if self.ruled(name) != ruled_before[name]:
+                file.last_stated = None
             if file.brought is not None and self.nearest_rule(name) == path:
                 file.brought |= groups
         self.run_index(fails, rules=[Rule(path, PUBLIC if groups == EVERYBODY else sorted(groups))])
@@ -166,6 +171,8 @@ class Share(RuleBasedStateMachine):
                 sync(self.index, self.root, **arguments)
         else:
             sync(self.index, self.root, **arguments)
+            if any(file.target for file in self.files.values()):
+                sync(self.index, self.root)  # a link's rule learns of its target's own field one run later
             version = self.index.existing().version
             assert (sync(self.index, self.root).written, self.index.existing().version) == (0, version)
         self.check(fails)
@@ -183,7 +190,11 @@ class Share(RuleBasedStateMachine):
             kept = file.may_see if target.has_stated and file.may_see else frozenset()
             audience = self.allowed(file.target, failed) | self.invited(name) | kept
         else:
-            audience = file.stated or file.brought or self.ruled(name) or file.may_see or EVERYBODY
+            ruled = self.ruled(name)
+            outlasting = file.last_stated if ruled and file.last_stated and not ruled <= file.last_stated else None
+            audience = file.stated or outlasting or file.brought or ruled or file.may_see or EVERYBODY
+            if not failed:
+                file.last_stated = file.stated or outlasting
         if not failed:
             file.may_see = audience
         elif file.may_see is not None:

@@ -1,6 +1,6 @@
 """Giving a document its access, from what it says itself, what the rules say, and what its stored copy had."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Literal
@@ -55,6 +55,8 @@ def decide(document: Document, ruling: Ruling, stored: Access | None) -> Access:
         return Access(
             document.allow if document.allow is PUBLIC else tuple(canonical(document.allow)), "own", **validity
         )
+    if stored and outlasts_rule(stored, ruling):
+        return Access(stored.allow, "own", **validity)
     if "allow" in ruling.access:
         return Access(ruling.access["allow"], "rule", **validity)
     if stored and stored.allow is not PUBLIC:
@@ -62,6 +64,16 @@ def decide(document: Document, ruling: Ruling, stored: Access | None) -> Access:
     if ruling.default_allow is not None:
         return Access(ruling.default_allow, "rule", **validity)
     return Access(PUBLIC, "kept", **validity)
+
+
+def outlasts_rule(stored: Access, ruling: Ruling) -> bool:
+    """Whether a document keeps its own groups once its field has gone. A typo must not hand it to a wider rule.
+
+    Args:
+        stored: The access of its stored copy.
+        ruling: What the rules say about it.
+    """
+    return stored.basis == "own" and "allow" in ruling.access and not is_within(ruling.access["allow"], stored.allow)
 
 
 def while_withheld(decided: Access, stored: Access | None) -> Access:
@@ -137,26 +149,30 @@ def doubt_about_moved_record(document: Document, ruling: Ruling, stored: Access,
 
 
 def stored_copy_by_content(
-    content: str, stored: Mapping[str, list[Access]], present: Iterable[str]
+    content: str, ruling: Ruling, stored: Mapping[str, list[Access]], has_lost_restricted: Callable[[], bool]
 ) -> tuple[Access | None, str | None]:
-    """Finds the stored copy of a record that has no id and no groups. Its line says nothing, as lines shift.
+    """Finds the stored copy of a record that has no groups, and no id or a new one. Lines shift, so they say nothing.
 
     Args:
         content: The hash of the record's text.
+        ruling: What the rules say about its file.
         stored: The access of its file's stored records without an id, by that hash.
-        present: The hashes of all the records that the file holds now. Read only if the record is new.
+        has_lost_restricted: Tells whether a restricted record has left the file. Called only if the record is new.
 
     Returns:
         The copy's access, if there is one, and why the record must be withheld, if it must.
     """
+    if "allow" in ruling.access:
+        own_groups = [copy.allow for copy in stored.get(content, ()) if outlasts_rule(copy, ruling)]
+        return Access(narrowest(own_groups), "own") if own_groups else None, None
+
     doubt = "it may be an edited copy of a restricted record that has gone. Give it an allow field, or its file a rule"
     if content in stored:
         copies = stored[content]
         if any(copy.basis == "doubt" for copy in copies):
             return Access((), "doubt"), doubt
         return Access(narrowest(copy.allow for copy in copies), "kept"), None
-    restricted = {key for key, copies in stored.items() if any(copy.allow is not PUBLIC for copy in copies)}
-    if restricted and restricted.difference(present):
+    if has_lost_restricted():
         return Access((), "doubt"), doubt
     return None, None
 
@@ -188,6 +204,8 @@ def under_new_rules(stored: Access, before: Ruling, after: Ruling, said: Ruling 
             changes |= {"allow": decided.allow, "basis": decided.basis}
         else:
             changes["basis"] = "kept"
+    elif stored.basis == "own" and said is None and before.access.get("allow") != after.access.get("allow"):
+        changes["basis"] = "kept"  # if its field has gone, the new rule may open it
     return replace(stored, **changes)
 
 

@@ -1,13 +1,13 @@
 """Streaming changed files into an index, a bounded batch at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from churim.access.decision import Access, doubt_about_moved_record, stored_copy_by_content
+from churim.access.decision import Access, Basis, doubt_about_moved_record, outlasts_rule, stored_copy_by_content
 from churim.access.groups import narrowest
 from churim.access.rules import Ruling
 from churim.core.errors import InputError
@@ -42,7 +42,8 @@ class _Reading:
     """What is known about the file that is being read."""
 
     job: Job
-    # The access of its stored records without an id, by their text's hash.
+    # The access of its stored records, by their id or, without one, by their text's hash. Empty if none is
+    # restricted beyond the file's rule.
     stored_records: dict[str, list[Access]]
     ids: set[str] = field(default_factory=set)
     # Why some of its documents cannot be told, so that their stored copies are withheld and not removed.
@@ -50,13 +51,21 @@ class _Reading:
     # Whether it met something that may pass while the file stays the same.
     must_retry: bool = False
 
-    def present_hashes(self) -> Iterator[str]:
-        """Yields the hashes of the records that the file holds now. It reads the file again, so only on demand."""
-        yield from self._hashes.intersection(self.stored_records)
-
     @cached_property
-    def _hashes(self) -> set[str]:
-        return {record_hash(found.text) for found in self.job.read() if isinstance(found, Document)}
+    def has_lost_restricted(self) -> bool:
+        """Whether a restricted record has left the file. It reads the file again, so only on demand."""
+        stored = self.stored_records
+        missing = {key for key in stored if any(copy.allow is not PUBLIC for copy in stored[key])}
+        if not missing:
+            return False
+        for found in self.job.read():
+            if isinstance(found, Document):
+                missing -= {record_hash(found.text), canonical(found.id)}
+        return bool(missing)
+
+    def stored_copy(self, content: str) -> tuple[Access | None, str | None]:
+        """Looks for a record's stored copy by its text's hash, as `stored_copy_by_content` does."""
+        return stored_copy_by_content(content, self.job.ruling, self.stored_records, lambda: self.has_lost_restricted)
 
 
 class Ingestion:
@@ -101,7 +110,7 @@ class Ingestion:
         self._version_slots = {
             version_slot(version): version.id for version in snapshot.versions if not self._is_released(version.id)
         }
-        self._stored = stored_documents(snapshot, filter(self._has_restricted_lines, survey.jobs))
+        self._stored = stored_documents(snapshot, filter(self._restrictions_in, survey.jobs))
         self._spared: set[str] = set()
 
         self._batch: dict[str, Entry] = {}
@@ -124,8 +133,8 @@ class Ingestion:
     def _ingest(self, job: Job, contents: Iterable[Document | Refusal]) -> None:
         stored_records = defaultdict(list)
         for document in self._stored.get(job.file_id, ()):
-            if document.record_hash:
-                stored_records[document.record_hash].append(document.access)
+            if document.id != job.file_id:
+                stored_records[document.record_hash or document.id].append(document.access)
         reading = _Reading(job, dict(stored_records))
         end_of_file = self._bytes_read + job.file.size
 
@@ -181,19 +190,28 @@ class Ingestion:
     def _with_stored_copy(self, entry: Entry, reading: _Reading) -> Entry:
         """Finds the stored copy whose groups a record keeps, and withholds the record if that is in doubt."""
         job = reading.job
+        has_groups = entry.document.allow is not None
         if job.is_line_number(entry.id):
             content = record_hash(entry.document.text)
-            if entry.document.allow is not None or "allow" in job.ruling.access:
+            if has_groups:
                 return replace(entry, record_hash=content)
-            copy, doubt = stored_copy_by_content(content, reading.stored_records, reading.present_hashes())
+            copy, doubt = reading.stored_copy(content)
             return replace(entry, record_hash=content, stored_copy=copy, problem=doubt)
 
         owner = self._owners.get(entry.id)
         if owner is None and entry.id == job.file_id:
             # A table whose header was mistyped is now one document, which holds the text of all its records.
-            records = (self._owners[name].access for name in self._released[job.file_id])
-            allow = narrowest(access.allow for access in records if access)
-            return replace(entry, stored_copy=Access(allow, "kept"))
+            records = self._restrictions_in(job)
+            basis: Basis = "own" if any(access.basis == "own" for access in records) else "kept"
+            return replace(entry, stored_copy=Access(narrowest(access.allow for access in records), basis))
+        is_new_id = entry.id not in reading.stored_records and (owner is None or owner.file == job.file_id)
+        if is_new_id and reading.stored_records:
+            if has_groups:
+                return entry
+            # It may be a restricted record whose id was changed in the edit that removed its groups.
+            content = record_hash(entry.document.text)
+            copy, doubt = reading.stored_copy(content)
+            return replace(entry, record_hash=content if doubt else None, stored_copy=copy, problem=doubt)
         if owner and owner.access:
             has_moved = owner.file != job.file_id and owner.file not in job.came_from
             if doubt := doubt_about_moved_record(entry.document, job.ruling, owner.access, has_moved):
@@ -268,9 +286,13 @@ class Ingestion:
         owner = self._owners[job.file_id]
         return not owner.problem or owner.fingerprint != job.fingerprint
 
-    def _has_restricted_lines(self, job: Job) -> bool:
-        lines = (self._owners[name].access for name in self._released[job.file_id] if job.is_line_number(name))
-        return any(access and access.allow is not PUBLIC for access in lines)
+    def _restrictions_in(self, job: Job) -> set[Access]:
+        """Returns the access of a file's restricted stored records, where its rule does not simply replace it."""
+        records = {self._owners[name].access for name in self._released[job.file_id] if name != job.file_id}
+        restricted = {access for access in records if access and access.allow is not PUBLIC}
+        if "allow" in job.ruling.access:
+            return {access for access in restricted if access.basis == "doubt" or outlasts_rule(access, job.ruling)}
+        return restricted
 
     def _commit(self) -> None:
         def advance(embedded: int, to_embed: int) -> None:

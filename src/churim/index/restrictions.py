@@ -149,8 +149,9 @@ def _under_rules(snapshot: Snapshot, survey: Survey, regrouped: Counter[str]) ->
         access = under_new_rules(stored, old, new, None if from_file else only_new_rules.for_id(row["id"]))
         if new.problem and row["source"] != survey.policy.source and stored.basis != "own":
             access = replace(access, allow=(), basis="rule")  # this folder's own files are withheld by name
-        # A file's basis is mended when it is read, but nothing reads a direct add again.
-        if access != (replace(stored, basis=access.basis) if from_file else stored):
+        # Reading a file mends its basis, unless that is "own", which outlasts a rule.
+        is_mended_by_reading = from_file and stored.basis != "own"
+        if access != (replace(stored, basis=access.basis) if is_mended_by_reading else stored):
             changes[access].append(row["id"])
         if not from_file and access.allow != stored.allow:
             regrouped[describe(access.allow)] += 1
