@@ -105,6 +105,8 @@ def test_each_retrievers_best_reach_the_pool():
         ("Adobe's revenue in FY2016", "ADOBE_2016_10K.pdf", 0.5),
         ("Did American Water Works grow?", "americanwaterworks.pdf", 1),
         ("해솔분원의 주차 요금은?", "공지/해솔분원/주차.docx", 2 / 3),
+        ("C++ 교육", "c.txt", 0),
+        ("C#교육", "C#/교육.txt", 1),
         ("anything", "", 0),
     ],
 )

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from churim.core.unicode import canonical
 
-_WORD = re.compile(r"[가-힣]+|[^\W\d_가-힣]+|\d+")
+_WORD = re.compile(r"[가-힣]+|[^\W\d_가-힣]+(?:\+\+|#(?![0-9a-z]))?|\d+")  # C, C++ and C# are three words
 _MOST_JOINED = 3  # names often run words together, as in AMERICANWATERWORKS or 위임전결기준표
 _LONGEST_WORD = 30  # syllables
 
