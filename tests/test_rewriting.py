@@ -26,6 +26,7 @@ TEXTS = {
     "300k": "포상금 300,000원은 제안 채택자에게 준다.",
     "30m": "포상금 3천만 원은 대상 수상자에게 준다.",
     "check": "소방 점검은 2026-07-09에 한다.",
+    "notice": "결과는 문자로 알려주고 있다.",
 }
 HIDDEN = [
     Document("forbidden", "정리해고 명단과 severance 기준. 상여굼이라고 잘못 적었다.", allow=["hr"]),
@@ -84,6 +85,7 @@ def test_what_matches_nothing_is_repaired(office, typed, meant):
         "연차 이월이 되나요ㅎㅎ",
         "고래",  # one key from 거래
         "고래 사진 추천",
+        "로또 번호 알려줘",
         "비트코인 시세 ㅋㅋㅋ",
         "mutton recipe",  # one letter from button
         "word",

@@ -224,6 +224,8 @@ def _is_other_word(correction: str, typed: str) -> bool:
         return False
     if _is_malformed(typed):
         return True
+    if typed.endswith(("줘", "봐", "돼")):
+        return False  # a spoken verb such as 알려줘, which documents never write
     is_same_noun = _stems(typed)[-1] in _stems(correction)
     is_same_verb = typed[:-1] == correction[:-1] and {typed[-1], correction[-1]} <= set("다나까요죠")
     drops_verb_ending = to_keys(typed) in (to_keys(f"{correction}ㄴ"), to_keys(f"{correction}ㄹ"))
